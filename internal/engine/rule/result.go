@@ -1,0 +1,112 @@
+package rule
+
+import (
+	"errors"
+
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Status is a rule's verdict. The zero Status is no result at all, which differs from Skip.
+type Status uint8
+
+// The statuses, in the order of a report's summary.
+const (
+	None Status = iota
+	Pass
+	Fail
+	Warn
+	Error
+	Skip
+)
+
+func (s Status) String() string {
+	return [...]string{"none", "pass", "fail", "warn", "error", "skip"}[s]
+}
+
+// Cause says why a result is not a plain verdict on the object.
+type Cause uint8
+
+// The causes.
+const (
+	NoCause           Cause = iota
+	CausePrecondition       // a precondition or match condition was false
+	CauseException          // a PolicyException applied
+	CausePreexisting        // the old object broke the rule too
+	CauseUnavailable        // something that the rule needs is not at hand
+	CauseBaseline           // the violation is listed in the baseline
+	CauseMatchError         // a match condition raised an error, so the API server itself refuses
+)
+
+func (c Cause) String() string {
+	return [...]string{"", "precondition", "exception", "pre-existing", "unavailable", "baseline", "match-error"}[c]
+}
+
+// Result is what one rule says about one request. A run holds millions, so
+// whatever a plain pass does not need lives in Detail.
+type Result struct {
+	Rule    *Meta  // set by the engine
+	Message string // worded as Kyverno words it
+	Detail  *Detail
+	Status  Status
+	Cause   Cause
+	// Denies says that this Fail or Error makes a cluster refuse the request.
+	Denies bool
+}
+
+// Detail holds the optional parts of a Result.
+type Detail struct {
+	Path       value.Path // the field of the object that the verdict is about
+	Want       string     // what that field should have been
+	Summary    string     // the author's message alone, where Message wraps it
+	Properties map[string]string
+	Patched    *kube.Object // the object after a mutation that changed it
+	Effects    []Effect
+}
+
+// Effect is a write that a Deferred rule asks of the controller.
+type Effect struct {
+	Object *kube.Object // what should be stored, without kpol's tracking labels
+	Source *kube.Object // for a clone, its original
+	// InLoop marks an effect of a generate foreach, for which a missing namespace is an error.
+	InLoop bool
+	// Apply asks to merge into an existing object instead of replacing it.
+	Apply bool
+}
+
+// Passed returns a Pass.
+func Passed(message string) Result { return Result{Status: Pass, Message: message} }
+
+// Failed returns a Fail.
+func Failed(message string) Result { return Result{Status: Fail, Message: message} }
+
+// Skipped returns a Skip.
+func Skipped(cause Cause, message string) Result {
+	return Result{Status: Skip, Cause: cause, Message: message}
+}
+
+// Errored returns an Error whose cause tells whether err is ErrUnavailable.
+func Errored(err error) Result {
+	result := Result{Status: Error, Message: err.Error()}
+	if errors.Is(err, ErrUnavailable) {
+		result.Cause = CauseUnavailable
+	}
+	return result
+}
+
+// Details returns a copy of the result's detail, which is zero if it has none.
+func (r Result) Details() Detail {
+	if r.Detail == nil {
+		return Detail{}
+	}
+	return *r.Detail
+}
+
+// With returns the result with the given detail.
+func (r Result) With(detail Detail) Result {
+	r.Detail = &detail
+	return r
+}
+
+// Violates reports whether the result is a Fail or an Error.
+func (r Result) Violates() bool { return r.Status == Fail || r.Status == Error }

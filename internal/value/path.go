@@ -1,0 +1,74 @@
+package value
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Path leads from the root of a tree to a node. A list index is written in decimal.
+type Path []string
+
+// Field returns a new path that goes on through keys.
+func (p Path) Field(keys ...string) Path { return append(slices.Clip(p), keys...) }
+
+// Index returns a new path that goes on to item i.
+func (p Path) Index(i int) Path { return p.Field(strconv.Itoa(i)) }
+
+// String writes the path as people do: spec.containers[0].image.
+func (p Path) String() string {
+	var out strings.Builder
+	for i, step := range p {
+		if _, err := strconv.Atoi(step); err == nil {
+			out.WriteString("[" + step + "]")
+			continue
+		}
+		if i > 0 {
+			out.WriteByte('.')
+		}
+		if strings.ContainsAny(step, "./ ") {
+			step = strconv.Quote(step)
+		}
+		out.WriteString(step)
+	}
+	return out.String()
+}
+
+// Lookup returns the node at path, and whether it exists.
+func Lookup(tree any, path ...string) (any, bool) {
+	for _, step := range path {
+		switch node := tree.(type) {
+		case map[string]any:
+			child, ok := node[step]
+			if !ok {
+				return nil, false
+			}
+			tree = child
+		case []any:
+			i, err := strconv.Atoi(step)
+			if err != nil || i < 0 || i >= len(node) {
+				return nil, false
+			}
+			tree = node[i]
+		default:
+			return nil, false
+		}
+	}
+	return tree, true
+}
+
+// At returns the node at path if it is a T, else T's zero value.
+func At[T any](tree any, path ...string) T {
+	node, _ := Lookup(tree, path...)
+	typed, _ := node.(T)
+	return typed
+}
+
+// StringAt returns the string at path, or "".
+func StringAt(tree any, path ...string) string { return At[string](tree, path...) }
+
+// MapAt returns the map at path, or nil.
+func MapAt(tree any, path ...string) map[string]any { return At[map[string]any](tree, path...) }
+
+// ListAt returns the list at path, or nil.
+func ListAt(tree any, path ...string) []any { return At[[]any](tree, path...) }
