@@ -1,0 +1,146 @@
+package kube
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Catalog knows the kinds that a cluster serves. It is immutable and safe for
+// concurrent use. A nil Catalog knows the built-in kinds and Kyverno's own.
+type Catalog struct {
+	definitions map[schema.GroupKind]*definition
+	byPlural    map[schema.GroupResource]*definition
+}
+
+// definition is a kind in all of its versions.
+type definition struct {
+	schema.GroupKind
+	plural     string
+	namespaced bool
+	versions   []version // the served ones
+}
+
+type version struct {
+	name         string
+	subresources []string
+	openAPI      map[string]any // nil unless a CRD gives it
+}
+
+func (d *definition) in(version string) Kind {
+	return Kind{GroupVersionKind: d.WithVersion(version), Plural: d.plural, Namespaced: d.namespaced, Known: true}
+}
+
+// NewCatalog returns the built-in kinds and those of the CRDs among objects.
+// Of two CRDs for one kind, the later wins.
+func NewCatalog(objects []*Object) *Catalog {
+	c := &Catalog{definitions: maps.Clone(builtins().definitions), byPlural: maps.Clone(builtins().byPlural)}
+	for _, object := range objects {
+		if !object.IsCRD() {
+			continue
+		}
+		if def := defineCustom(value.MapAt(object.Tree, "spec")); def.Group != "" && def.Kind != "" {
+			c.add(def)
+		}
+	}
+	return c
+}
+
+func defineCustom(spec map[string]any) *definition {
+	kind := value.StringAt(spec, "names", "kind")
+	def := &definition{
+		GroupKind:  schema.GroupKind{Group: value.StringAt(spec, "group"), Kind: kind},
+		plural:     cmp.Or(value.StringAt(spec, "names", "plural"), guessPlural(kind)),
+		namespaced: value.StringAt(spec, "scope") != "Cluster",
+	}
+	for _, item := range value.ListAt(spec, "versions") {
+		if served, _ := value.Lookup(item, "served"); served == false {
+			continue
+		}
+		def.versions = append(def.versions, version{
+			name:         value.StringAt(item, "name"),
+			subresources: value.Keys(value.MapAt(item, "subresources")),
+			openAPI:      value.MapAt(item, "schema", "openAPIV3Schema"),
+		})
+	}
+	return def
+}
+
+func (c *Catalog) add(def *definition) {
+	c.definitions[def.GroupKind] = def
+	c.byPlural[schema.GroupResource{Group: def.Group, Resource: def.plural}] = def
+}
+
+func (c *Catalog) orBuiltins() *Catalog {
+	if c == nil {
+		return builtins()
+	}
+	return c
+}
+
+// version returns the zero version for one that is not served.
+func (c *Catalog) version(gvk schema.GroupVersionKind) version {
+	if def := c.orBuiltins().definitions[gvk.GroupKind()]; def != nil {
+		for _, v := range def.versions {
+			if v.name == gvk.Version {
+				return v
+			}
+		}
+	}
+	return version{}
+}
+
+// Kind describes a kind in any version of its group, by guessing if need be.
+// The payload of a subresource, such as an Eviction, has its parent's plural and scope.
+func (c *Catalog) Kind(gvk schema.GroupVersionKind) Kind {
+	if def := c.orBuiltins().definitions[gvk.GroupKind()]; def != nil {
+		return def.in(gvk.Version)
+	}
+	if parent, _, ok := SubresourceOf(gvk); ok {
+		parent.GroupVersionKind = gvk
+		return parent
+	}
+	return Kind{
+		GroupVersionKind: gvk,
+		Plural:           guessPlural(gvk.Kind),
+		Namespaced:       guessNamespaced(gvk.GroupKind()),
+		Known:            gvk.Group == "autoscaling" && gvk.Kind == "Scale",
+	}
+}
+
+// KindOfResource returns the known kind with the given group and plural.
+func (c *Catalog) KindOfResource(gvr schema.GroupVersionResource) (Kind, bool) {
+	def := c.orBuiltins().byPlural[gvr.GroupResource()]
+	if def == nil {
+		return Kind{}, false
+	}
+	return def.in(gvr.Version), true
+}
+
+// Kinds returns each known resource in each served version, by group, kind and version.
+func (c *Catalog) Kinds() []Kind {
+	var kinds []Kind
+	for _, def := range c.orBuiltins().definitions {
+		for _, v := range def.versions {
+			kinds = append(kinds, def.in(v.name))
+		}
+	}
+	slices.SortFunc(kinds, func(a, b Kind) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Version, b.Version))
+	})
+	return kinds
+}
+
+// Subresources returns the names of a kind's subresources, sorted. The list is shared.
+func (c *Catalog) Subresources(kind Kind) []string {
+	return c.version(kind.GroupVersionKind).subresources
+}
+
+// CRDSchema returns the openAPIV3Schema of a custom resource, or nil.
+func (c *Catalog) CRDSchema(gvk schema.GroupVersionKind) map[string]any {
+	return c.version(gvk).openAPI
+}
