@@ -1,0 +1,179 @@
+// Package vars holds the variables of classic rules: the scope they live in, the
+// {{ }} templates that read them, and the context entries that define them.
+// Templates are immutable. A Scope belongs to one evaluation, and is extended by
+// adding a link, never by copying.
+package vars
+
+import (
+	"hash/fnv"
+	"reflect"
+	"time"
+
+	"github.com/kpol-dev/kpol/internal/engine/jp"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Scope is a chain of bindings that ends in the built-in variables.
+type Scope struct {
+	*origin
+	parent *Scope
+	name   string
+	entry  *entry // set until the binding is loaded
+	value  any
+	err    error
+}
+
+// origin is what all links of a chain share.
+type origin struct {
+	env      *rule.Env
+	rule     *rule.Meta
+	injected rule.Values
+	draws    uint64
+}
+
+// NewScope returns the built-in and injected variables of a rule for env's request.
+func NewScope(env *rule.Env, meta *rule.Meta) *Scope {
+	root := &struct {
+		Scope
+		origin origin
+	}{origin: origin{env: env, rule: meta}}
+	root.Scope.origin = &root.origin
+	if env.Values != nil {
+		root.origin.injected = env.Values(meta, env.Subject())
+	}
+	return &root.Scope
+}
+
+// Env returns the request's environment.
+func (s *Scope) Env() *rule.Env { return s.env }
+
+// Bind returns a scope in which name stands for v.
+func (s *Scope) Bind(name string, v any) *Scope {
+	return &Scope{origin: s.origin, parent: s, name: name, value: v}
+}
+
+// WithObject returns a scope whose request.object is the given object.
+// Context entries keep the view that they were defined in.
+func (s *Scope) WithObject(object *kube.Object) *Scope {
+	changed := *s.origin
+	changed.env = s.env.WithObject(object)
+	return &Scope{origin: &changed, parent: s}
+}
+
+// Field returns a top-level variable, loading it on first use.
+func (s *Scope) Field(name string) (any, bool, error) {
+	for link := s; link != nil; link = link.parent {
+		if link.name != name || name == "" {
+			continue
+		}
+		if pending := link.entry; pending != nil {
+			link.entry = nil
+			link.value, link.err = pending.load(link.parent)
+		}
+		if link.err != errNoBackend { //nolint:errorlint // never wrapped
+			return link.value, link.err == nil, link.err
+		}
+	}
+	v, found := builtin(s.env, name)
+	for _, layer := range []map[string]any{s.injected.Request, s.injected.Rule} {
+		if given, ok := layer[name]; ok {
+			v, found = overlay(v, given), true
+		}
+	}
+	return v, found, nil
+}
+
+func overlay(base, over any) any {
+	baseMap, baseIsMap := base.(map[string]any)
+	overMap, overIsMap := over.(map[string]any)
+	if baseIsMap && overIsMap {
+		return value.Merge(baseMap, overMap)
+	}
+	return over
+}
+
+// Tree returns all variables at once, for an expression that reads its whole input.
+// A context entry that cannot be loaded is left out, since nothing names it.
+func (s *Scope) Tree() (map[string]any, error) {
+	names := append(value.Keys(s.injected.Request), value.Keys(s.injected.Rule)...)
+	names = append(names, "request", "images", "serviceAccountName", "serviceAccountNamespace")
+	for link := s; link != nil; link = link.parent {
+		names = append(names, link.name)
+	}
+	tree := map[string]any{}
+	for _, name := range names {
+		if v, found, _ := s.Field(name); found {
+			tree[name] = v
+		}
+	}
+	return tree, nil
+}
+
+// Now returns the run's fixed time.
+func (s *Scope) Now() time.Time { return s.env.World.Now() }
+
+// Seed returns a new seed on each call, from a series fixed by object and rule.
+func (s *Scope) Seed() uint64 {
+	hash := fnv.New64a()
+	hash.Write([]byte(s.rule.ID() + "\x00" + s.env.Subject().String()))
+	s.draws++
+	return hash.Sum64() + s.draws*0x9e3779b97f4a7c15
+}
+
+// Search evaluates an expression over the variables.
+func (s *Scope) Search(expr *jp.Expr) (any, error) { return expr.Search(s, s) }
+
+// FieldOf returns the field of the request's object that expr reads, or nil if that is not plain.
+func (s *Scope) FieldOf(expr *jp.Expr) value.Path {
+	for _, path := range expr.Paths() {
+		if len(path) > 2 && path[0] == "request" && path[1] == "object" {
+			return path[2:]
+		}
+		if len(path) == 0 || path[0] != "element" {
+			continue
+		}
+		if element := s.ElementPath(); element != nil {
+			return element.Field(path[1:]...)
+		}
+	}
+	return nil
+}
+
+// ElementPath returns where the innermost foreach element that is a map of the
+// request's object stands in it. Trees are never copied, so identity finds it
+// whatever expression built the list.
+func (s *Scope) ElementPath() value.Path {
+	for link := s; link != nil; link = link.parent {
+		element, isMap := link.value.(map[string]any)
+		if link.name != "element" || !isMap {
+			continue
+		}
+		if path, found := findMap(s.env.Subject().Tree, reflect.ValueOf(element).Pointer()); found {
+			return path
+		}
+	}
+	return nil
+}
+
+func findMap(node any, address uintptr) (value.Path, bool) {
+	switch node := node.(type) {
+	case map[string]any:
+		if reflect.ValueOf(node).Pointer() == address {
+			return nil, true
+		}
+		for _, key := range value.Keys(node) {
+			if path, found := findMap(node[key], address); found {
+				return value.Path{key}.Field(path...), true
+			}
+		}
+	case []any:
+		for i, item := range node {
+			if path, found := findMap(item, address); found {
+				return value.Path{}.Index(i).Field(path...), true
+			}
+		}
+	}
+	return nil, false
+}
