@@ -1,0 +1,158 @@
+// Package loader reads Kubernetes objects from files, folders and standard
+// input, as kubectl reads them. A broken document becomes a diagnostic and
+// hides no other. Equal subtrees are stored once, within and across objects,
+// so nothing may ever write to a loaded tree.
+package loader
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+)
+
+// The codes of the loader's own diagnostics.
+const (
+	CodeDuplicate diag.Code = "duplicate-key" // a warning: the last value wins
+	CodeObject    diag.Code = "object"        // an object that an API server would refuse
+)
+
+// stdinName stands for standard input in findings.
+const stdinName = "<stdin>"
+
+// Options say where input comes from.
+type Options struct {
+	Stdin   io.Reader // what the path "-" reads
+	Workers int       // below 1, every core
+	Files   Files     // nil for the operating system's
+}
+
+// Result is what some paths hold, in the order of the paths, of names within
+// a folder, and of documents within a file.
+type Result struct {
+	Objects     []*kube.Object
+	Skipped     []Skip
+	Diagnostics diag.List
+}
+
+// Skip is a folder or a document that was left out.
+type Skip struct {
+	Path, Reason string
+}
+
+func (r *Result) join(other *Result) {
+	r.Objects = append(r.Objects, other.Objects...)
+	r.Skipped = append(r.Skipped, other.Skipped...)
+	r.Diagnostics.Join(other.Diagnostics)
+}
+
+// Loader reads each file, and standard input, only once, however many calls
+// name it: those calls get the very same objects. It is not safe for concurrent use.
+type Loader struct {
+	opts   Options
+	loaded map[string]*Result // by canonical path
+}
+
+// New returns a Loader that has read nothing yet.
+func New(opts Options) *Loader {
+	if opts.Files == nil {
+		opts.Files = osFiles{}
+	}
+	return &Loader{opts: opts, loaded: map[string]*Result{}}
+}
+
+// Load reads paths with a new Loader.
+func Load(paths []string, opts Options) *Result { return New(opts).Load(paths) }
+
+// Load reads files, folders and "-". A file that several paths reach counts once.
+func (l *Loader) Load(paths []string) *Result {
+	result := &Result{}
+	inputs := walk(l.opts.Files, paths, result)
+
+	var fresh []input
+	for _, in := range inputs {
+		if l.loaded[in.canonical] == nil {
+			fresh = append(fresh, in)
+		}
+	}
+	files := make([]*file, len(fresh))
+	parallel.For(l.opts.Workers, len(fresh), func(i int) { files[i] = l.read(fresh[i]) })
+	decodeFiles(files, l.opts.Workers)
+	for i, f := range files {
+		l.loaded[fresh[i].canonical] = f.result()
+	}
+
+	for _, in := range inputs {
+		result.join(l.loaded[in.canonical])
+	}
+	return result
+}
+
+func (l *Loader) read(in input) *file {
+	var data []byte
+	var err error
+	switch {
+	case in.canonical != stdinName:
+		data, err = l.opts.Files.ReadFile(in.path)
+	case l.opts.Stdin == nil:
+		err = errors.New("there is no standard input")
+	default:
+		data, err = io.ReadAll(l.opts.Stdin)
+	}
+	if err != nil {
+		return &file{unreadable: inputError(in.path, err)}
+	}
+	f := newFile(in.path, data)
+	f.named = in.named
+	return f
+}
+
+func inputError(path string, err error) *diag.Diagnostic {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return diag.Errorf(diag.InFile(path, 0), diag.CodeInput, "cannot read: %v", err)
+}
+
+// Parse returns the objects in data, as if a file of that name had been named.
+func Parse(name string, data []byte) *Result {
+	f := newFile(name, data)
+	f.named = true
+	decodeFiles([]*file{f}, 0)
+	return f.result()
+}
+
+// Document is a YAML or JSON document of any form.
+type Document struct {
+	Tree   any
+	Source *diag.Source
+}
+
+// ReadDocuments returns the documents of a file that need not hold objects, without the empty ones.
+func ReadDocuments(name string) ([]Document, diag.List) {
+	data, err := osFiles{}.ReadFile(name)
+	if err != nil {
+		return nil, diag.List{inputError(name, err)}
+	}
+	return ParseDocuments(name, data)
+}
+
+// ParseDocuments is ReadDocuments for text that is at hand.
+func ParseDocuments(name string, data []byte) ([]Document, diag.List) {
+	var documents []Document
+	var problems diag.List
+	decoder := newDecoder(len(data))
+	for _, text := range split(name, data) {
+		tree, warnings, failure := decoder.decode(text)
+		problems.Join(warnings)
+		if failure != nil {
+			problems = append(problems, failure)
+		} else if tree != nil {
+			documents = append(documents, Document{Tree: tree, Source: text.source()})
+		}
+	}
+	return documents, problems
+}
