@@ -21,3 +21,12 @@ func (o *Object) UID() string {
 func DeriveUID(parts ...string) string {
 	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(strings.Join(parts, "\x00"))).String()
 }
+
+// Reference returns an ObjectReference to the object.
+func (o *Object) Reference() map[string]any {
+	reference := map[string]any{"apiVersion": o.APIVersion(), "kind": o.Kind, "name": o.Name, "uid": o.UID()}
+	if o.Namespace != "" {
+		reference["namespace"] = o.Namespace
+	}
+	return reference
+}

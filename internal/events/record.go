@@ -1,0 +1,74 @@
+package events
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kpol-dev/kpol/internal/kube"
+)
+
+// The reasons.
+const (
+	violation   = "PolicyViolation"
+	applied     = "PolicyApplied"
+	skipped     = "PolicySkipped"
+	policyError = "PolicyError"
+)
+
+// maxMessage is the API server's limit, in bytes.
+const maxMessage = 1024
+
+// event is what the Events of one occasion share.
+type event struct {
+	reason, component, action string
+}
+
+type recorder struct {
+	now     time.Time
+	objects []*kube.Object
+	seen    map[string]bool
+}
+
+// record adds an Event about involved. related may be nil.
+func (r *recorder) record(e event, involved, related *kube.Object, message string) {
+	if len(message) > maxMessage {
+		message = strings.ToValidUTF8(message[:maxMessage-len("...")], "") + "..."
+	}
+	tree := map[string]any{
+		"apiVersion": "v1", "kind": "Event", "type": "Normal",
+		"reason": e.reason, "action": e.action, "message": message,
+		"involvedObject": involved.Reference(), "eventTime": r.now.UTC().Format(metav1.RFC3339Micro),
+		"reportingComponent": e.component, "reportingInstance": e.component + "-kpol",
+	}
+	if e.reason == violation || e.reason == policyError {
+		tree["type"] = "Warning"
+	}
+	identity := []string{e.reason, e.component, e.action, message, involved.UID()}
+	if related != nil {
+		tree["related"] = related.Reference()
+		identity = append(identity, related.UID())
+	}
+	id := kube.DeriveUID(identity...)
+	if r.seen[id] {
+		return
+	}
+	r.seen[id] = true
+	tree["metadata"] = map[string]any{"name": eventName(involved.Name, id), "namespace": cmp.Or(involved.Namespace, "default")}
+	r.objects = append(r.objects, kube.New(tree, nil))
+}
+
+// eventName follows the custom of name.suffix, for a name that may hold more than an Event's can.
+func eventName(name, id string) string {
+	const longest = 200
+	name = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, strings.ToLower(name))
+	name = strings.Trim(name[:min(len(name), longest)], "-")
+	return cmp.Or(name, "event") + "." + strings.ReplaceAll(id, "-", "")[:16]
+}

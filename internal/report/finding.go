@@ -1,0 +1,130 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/parallel"
+	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/redact"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// finding is a result that people need to see, with its place.
+type finding struct {
+	policyreport.Entry
+	at diag.Location
+}
+
+// findings returns the violations and errors by file and line.
+func findings(subjects []*policyreport.Subject, workers int) []finding {
+	bySubject := make([][]finding, len(subjects))
+	parallel.For(workers, len(subjects), func(i int) {
+		for _, entry := range subjects[i].Entries {
+			if entry.IsFinding() {
+				bySubject[i] = append(bySubject[i], finding{entry, entry.Locate()})
+			}
+		}
+	})
+	found := slices.Concat(bySubject...)
+	slices.SortStableFunc(found, func(a, b finding) int {
+		return cmp.Or(cmp.Compare(a.at.File, b.at.File), cmp.Compare(a.at.Line, b.at.Line), cmp.Compare(a.at.Column, b.at.Column))
+	})
+	return found
+}
+
+// tags returns what sets the finding apart from a plain audit of a manifest.
+func (f finding) tags() []string {
+	var tags []string
+	if f.Denies {
+		tags = append(tags, "denied")
+	}
+	switch f.Cause {
+	case rule.CausePreexisting, rule.CauseUnavailable, rule.CauseBaseline:
+		tags = append(tags, f.Cause.String())
+	}
+	if author := f.Review.Author; author != nil {
+		tags = append(tags, "written by "+author.ID())
+	}
+	return tags
+}
+
+// label says what is wrong with the finding's field. If the field is not in the file, it names it.
+func (f finding) label() string {
+	detail := f.Details()
+	var parts []string
+	if len(detail.Path) > 0 && !f.at.Exact {
+		if _, ok := value.Lookup(f.Review.Object.Tree, detail.Path...); !ok {
+			parts = append(parts, f.field().String()+" is not set")
+		}
+	}
+	if detail.Want != "" {
+		parts = append(parts, "want "+detail.Want)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// field returns the end of the finding's path, after its last list item.
+func (f finding) field() value.Path {
+	path := f.Details().Path
+	start := 0
+	for i := range path[:len(path)-1] {
+		if value.ListAt(f.Review.Object.Tree, path[:i]...) != nil {
+			start = i + 1
+		}
+	}
+	return path[start:]
+}
+
+// origin says where the finding's value came from if the file does not show it, or else "".
+func (f finding) origin() string {
+	path, final := f.Details().Path, f.Review.Object
+	node, ok := value.Lookup(final.Tree, path...)
+	if len(path) == 0 || !ok || f.Review.Submitted == nil {
+		return ""
+	}
+	field := f.field().String()
+	if !redact.IsSecret(final) && value.TypeName(node) != "map" && value.TypeName(node) != "list" {
+		field += " = " + value.JSON(node)
+	}
+
+	var setBy *rule.Meta
+	earlier := follow(path, final.Tree, f.Review.Submitted.Tree)
+	for _, result := range f.Review.Results {
+		if patches(result) {
+			later := follow(path, final.Tree, result.Detail.Patched.Tree)
+			if !value.Equal(earlier, later) {
+				setBy = result.Rule
+			}
+			earlier = later
+		}
+	}
+	switch {
+	case setBy != nil:
+		return fmt.Sprintf("note: %s was set by the mutation %s", field, setBy.ID())
+	case !f.at.Exact && final.Source != nil && final.Source.Locator != nil && f.Review.Author == nil:
+		return fmt.Sprintf("note: %s is not in the file; the API server sets it by default", field)
+	}
+	return ""
+}
+
+// follow returns the node of other that path leads to in tree, or nil. Named list items may have moved.
+func follow(path value.Path, tree, other any) any {
+	for _, step := range path {
+		_, inList := tree.([]any)
+		tree, _ = value.Lookup(tree, step)
+		candidates := value.ListAt(other)
+		other, _ = value.Lookup(other, step)
+		if name := value.StringAt(tree, "name"); inList && name != "" && name != value.StringAt(other, "name") {
+			other = nil
+			if i := slices.IndexFunc(candidates, func(item any) bool { return value.StringAt(item, "name") == name }); i >= 0 {
+				other = candidates[i]
+			}
+		}
+	}
+	return other
+}

@@ -1,0 +1,57 @@
+// Package report writes a run's outcome, one file for each format. A format is
+// a function of the outcome alone: none decides a verdict, and each gives the
+// same bytes for any number of workers.
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Options shape the output. Each format reads those that concern it.
+type Options struct {
+	Color       bool
+	Scope       policyreport.Scope
+	ChunkSize   int
+	OpenReports bool
+	Workers     int
+	Skipped     []Skip // input that was left out, for the text format
+}
+
+// Skip is a file or folder that was not judged.
+type Skip struct {
+	Path, Reason string
+}
+
+func (o Options) reports(outcome *rule.Outcome) []*policyreport.Report {
+	return policyreport.Group(outcome, policyreport.Options{
+		Scope: o.Scope, ChunkSize: o.ChunkSize, OpenReports: o.OpenReports, Workers: o.Workers,
+	})
+}
+
+// Writer writes one format. It does its own buffering.
+type Writer func(io.Writer, *rule.Outcome, Options) error
+
+func formats() map[string]Writer {
+	return map[string]Writer{
+		"text": writeText, "json": writeJSON, "yaml": writeYAML, "objects": writeObjects,
+		"requests": writeRequests, "events": writeEvents, "metrics": writeMetrics,
+	}
+}
+
+// Names returns the names of the formats, sorted.
+func Names() []string { return value.Keys(formats()) }
+
+// Lookup returns the writer of a format.
+func Lookup(name string) (Writer, error) {
+	if writer, ok := formats()[name]; ok {
+		return writer, nil
+	}
+	return nil, fmt.Errorf("unknown output format %q (want %s)%s", name, strings.Join(Names(), ", "), diag.Suggest(name, Names()))
+}
