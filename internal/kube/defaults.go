@@ -54,13 +54,17 @@ func workloadDefaults(typeName string) func(*draft) {
 	case "apps/v1.DeploymentSpec":
 		return all(constants(fields{"replicas": one, "revisionHistoryLimit": history, "progressDeadlineSeconds": int64(600)}),
 			rollingUpdate("strategy", fields{"maxSurge": "25%", "maxUnavailable": "25%"}))
+	case "apps/v1.DaemonSet":
+		return inside("metadata", inside("annotations", constants(fields{"deprecated.daemonset.template.generation": "0"})))
 	case "apps/v1.DaemonSetSpec":
 		return all(constants(fields{"revisionHistoryLimit": history}),
 			rollingUpdate("updateStrategy", fields{"maxSurge": int64(0), "maxUnavailable": one}))
 	case "apps/v1.StatefulSetSpec":
+		claimType := constants(fields{"apiVersion": "v1", "kind": "PersistentVolumeClaim"})
 		return all(constants(fields{"replicas": one, "revisionHistoryLimit": history, "podManagementPolicy": "OrderedReady"}),
 			inside("persistentVolumeClaimRetentionPolicy", constants(fields{"whenDeleted": "Retain", "whenScaled": "Retain"})),
-			inside("updateStrategy", defaultStatefulSetStrategy))
+			inside("updateStrategy", defaultStatefulSetStrategy),
+			func(spec *draft) { spec.editItems("volumeClaimTemplates", claimType) })
 	case "apps/v1.ReplicaSetSpec":
 		return constants(fields{"replicas": one})
 	case "core/v1.ReplicationController":

@@ -1,0 +1,188 @@
+package kube_test
+
+import (
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/json"
+
+	"github.com/kpol-dev/kpol/internal/apiservertest"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+func TestAgainstAPIServer(t *testing.T) {
+	server := apiservertest.Start(t)
+	objects := samples(t)
+	catalog := kube.NewCatalog(objects)
+
+	t.Run("kinds", func(t *testing.T) { checkDiscovery(t, server) })
+	t.Run("merge keys", func(t *testing.T) { checkOpenAPI(t, server) })
+
+	server.Install(t, slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return !o.IsCRD() }))
+	if _, err := server.Create(nil, object(t, `{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: default}}`)); err != nil {
+		t.Fatal(err)
+	}
+	seenByWebhook := intercept(t, server, catalog)
+	for _, o := range objects {
+		t.Run(fmt.Sprintf("defaults of %s at line %d", o.Kind, o.Source.Line), func(t *testing.T) {
+			want, err := seenByWebhook(o)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, field := range []string{"managedFields", "uid", "resourceVersion", "generation", "creationTimestamp"} {
+				want = value.Without(want, "metadata", field)
+			}
+			if diff := cmp.Diff(want, kube.Admit(catalog.Default(o)).Tree); diff != "" {
+				t.Errorf("-server +kpol:\n%s", diff)
+			}
+		})
+	}
+}
+
+// intercept registers a mutating webhook that refuses everything, and returns a way to learn what it saw.
+func intercept(t *testing.T, server *apiservertest.Server, catalog *kube.Catalog) func(*kube.Object) (map[string]any, error) {
+	t.Helper()
+	var seen atomic.Value
+	hook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review any
+		body, err := io.ReadAll(r.Body)
+		if err := errors.Join(err, json.UnmarshalCaseSensitivePreserveInts(body, &review)); err != nil {
+			t.Error(err)
+		}
+		seen.Store(value.MapAt(review, "request", "object"))
+		fmt.Fprintf(w, `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+			"response": {"uid": %q, "allowed": false, "status": {"message": "intercepted"}}}`, value.StringAt(review, "request", "uid"))
+	}))
+	t.Cleanup(hook.Close)
+
+	configuration := object(t, `{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: spy},
+		webhooks: [{name: spy.example.com, sideEffects: None, admissionReviewVersions: [v1],
+			matchConditions: [{name: from-test, expression: 'request.userInfo.username == "admin"'}],
+			rules: [{operations: [CREATE], apiGroups: ["*"], apiVersions: ["*"], resources: ["*"]}]}]}`).
+		With(map[string]any{
+			"url": hook.URL, "caBundle": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw}),
+		}, "webhooks", "0", "clientConfig")
+	if _, err := server.Create(nil, configuration); err != nil {
+		t.Fatal(err)
+	}
+
+	send := func(o *kube.Object) (map[string]any, error) {
+		stored, err := server.Create(catalog, o)
+		if o.Group == configuration.Group { // no webhook is called for these
+			return stored, err
+		}
+		if err == nil || !strings.Contains(err.Error(), "intercepted") {
+			return nil, errors.Join(errors.New("the webhook was not called"), err)
+		}
+		return seen.Load().(map[string]any), nil
+	}
+	apiservertest.Eventually(t, func() error { // the webhook and the built-in priority classes take a moment
+		_, err := send(object(t, `{apiVersion: v1, kind: Pod, metadata: {generateName: probe-, namespace: default},
+			spec: {priorityClassName: system-node-critical}}`))
+		return err
+	})
+	return send
+}
+
+func get(t *testing.T, server *apiservertest.Server, path string) map[string]any {
+	t.Helper()
+	var answer map[string]any
+	apiservertest.Eventually(t, func() (err error) {
+		answer, err = server.Do(http.MethodGet, path, nil)
+		return err
+	})
+	return answer
+}
+
+// checkDiscovery requires that all that the server serves is known, with its plural, scope and subresources.
+func checkDiscovery(t *testing.T, server *apiservertest.Server) {
+	t.Helper()
+	var catalog *kube.Catalog
+	paths := []string{"/api/v1"}
+	for _, group := range value.ListAt(get(t, server, "/apis"), "groups") {
+		for _, version := range value.ListAt(group, "versions") {
+			paths = append(paths, "/apis/"+value.StringAt(version, "groupVersion"))
+		}
+	}
+	for _, path := range paths {
+		list := get(t, server, path)
+		gv := kube.ParseAPIVersion(value.StringAt(list, "groupVersion"))
+		subresources := map[string][]string{}
+		for _, resource := range value.ListAt(list, "resources") {
+			plural, subresource, ok := strings.Cut(value.StringAt(resource, "name"), "/")
+			if ok {
+				subresources[plural] = append(subresources[plural], subresource)
+				continue
+			}
+			subresources[plural] = nil
+			want := kube.Kind{
+				GroupVersionKind: gv.WithKind(value.StringAt(resource, "kind")),
+				Plural:           plural, Namespaced: value.At[bool](resource, "namespaced"), Known: true,
+			}
+			if !slices.Contains(catalog.Kinds(), want) {
+				t.Errorf("Kinds() lacks %#v", want)
+			}
+		}
+		for plural, want := range subresources {
+			kind, _ := catalog.KindOfResource(gv.WithResource(plural))
+			if got := catalog.Subresources(kind); !slices.Equal(got, want) {
+				t.Errorf("Subresources(%s) = %v, want %v", plural, got, want)
+			}
+		}
+	}
+}
+
+// checkOpenAPI holds the schema of the workloads, and so of most of the core types, against the server's.
+func checkOpenAPI(t *testing.T, server *apiservertest.Server) {
+	t.Helper()
+	types := value.MapAt(get(t, server, "/openapi/v3/apis/apps/v1"), "components", "schemas")
+	lists := 0
+	var check func(at value.Path, node map[string]any, got kube.Schema)
+	check = func(at value.Path, node map[string]any, got kube.Schema) {
+		atomic := node["x-kubernetes-map-type"] == "atomic" || node["x-kubernetes-list-type"] == "atomic"
+		if ref := value.StringAt(node, "allOf", "0", "$ref") + value.StringAt(node, "$ref"); ref != "" {
+			node = value.MapAt(types, path.Base(ref))
+			atomic = atomic || node["x-kubernetes-map-type"] == "atomic"
+		}
+		want := []any{
+			true, atomic, value.StringAt(node, "x-kubernetes-patch-merge-key"), value.StringAt(node, "x-kubernetes-list-type"),
+			append([]any{}, value.ListAt(node, "x-kubernetes-list-map-keys")...),
+		}
+		if diff := cmp.Diff(want, []any{got.Known(), got.Atomic(), got.MergeKey(), got.ListType(), value.List(got.ListKeys())}); diff != "" {
+			t.Errorf("%s: known, atomic, merge key, list type and keys, -server +kpol:\n%s", at, diff)
+		}
+		if items := value.MapAt(node, "items"); items != nil {
+			lists++
+			check(at.Index(0), items, got.Item())
+		}
+		for name := range value.MapAt(node, "properties") {
+			check(at.Field(name), value.MapAt(node, "properties", name), got.Field(name))
+		}
+	}
+	for _, kind := range []string{"Deployment", "StatefulSet", "DaemonSet"} {
+		var catalog *kube.Catalog
+		check(value.Path{kind}, value.MapAt(types, "io.k8s.api.apps.v1."+kind), catalog.Schema(gvk("apps/v1", kind)))
+	}
+	if lists < 100 {
+		t.Errorf("compared only %d lists", lists)
+	}
+}
+
+func TestKyvernoKinds(t *testing.T) {
+	var builtin *kube.Catalog
+	defined := kube.NewCatalog(apiservertest.KyvernoCRDs(t))
+	if diff := cmp.Diff(defined.Kinds(), builtin.Kinds()); diff != "" {
+		t.Errorf("-CRDs +built in:\n%s", diff)
+	}
+}
