@@ -135,6 +135,18 @@ func (c *Catalog) Kinds() []Kind {
 	return kinds
 }
 
+// KindsOfGroup returns the names of a group's known kinds, sorted.
+func (c *Catalog) KindsOfGroup(group string) []string {
+	var names []string
+	for kind := range c.orBuiltins().definitions {
+		if kind.Group == group {
+			names = append(names, kind.Kind)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // Subresources returns the names of a kind's subresources, sorted. The list is shared.
 func (c *Catalog) Subresources(kind Kind) []string {
 	return c.version(kind.GroupVersionKind).subresources

@@ -22,6 +22,8 @@ func (r *Result) classify(node any, source *diag.Source) {
 	case slices.ContainsFunc(list, hasType):
 		r.Diagnostics.Errorf(at, CodeObject,
 			`kubectl does not read a bare list of objects; separate them with --- or put them in the items of a "List"`)
+	case looksLikeObject(value.StringAt(node)):
+		r.Diagnostics.Errorf(at, diag.CodeSyntax, "the document is one string, not an object; put a plain space after each colon")
 	case lacksHalfOfType(tree):
 		r.refuseUntyped(tree, at)
 	default:
@@ -63,6 +65,7 @@ func (r *Result) addTyped(tree map[string]any, source *diag.Source) {
 		r.Skipped = append(r.Skipped, Skip{source.File, object.Kind + " configures a tool, not a cluster"})
 	default:
 		r.Objects = append(r.Objects, object)
+		r.checkKind(object)
 		r.checkMetadata(object)
 	}
 }
@@ -99,36 +102,4 @@ func isToolConfiguration(o *kube.Object) bool {
 		return true
 	}
 	return o.Group == "" && o.Kind == "Config" // a kubeconfig
-}
-
-// checkMetadata reports what an API server would refuse in any kind. The object is judged all the same.
-func (r *Result) checkMetadata(o *kube.Object) {
-	metadata := value.MapAt(o.Tree, "metadata")
-	wantString := func(v any, path ...string) {
-		if _, ok := v.(string); !ok && v != nil {
-			at := o.Pos().Field("metadata").Field(path...)
-			r.Diagnostics.Errorf(at, CodeObject, "%s must be a string, not a %s; quote it", at.Path, value.TypeName(v))
-		}
-	}
-	wantString(metadata["name"], "name")
-	wantString(metadata["namespace"], "namespace")
-	for _, field := range []string{"labels", "annotations"} {
-		entries, ok := metadata[field].(map[string]any)
-		if !ok && metadata[field] != nil {
-			r.Diagnostics.Errorf(o.Pos().Field("metadata", field), CodeObject,
-				"metadata.%s must be a map, not a %s", field, value.TypeName(metadata[field]))
-		}
-		for _, key := range value.Keys(entries) {
-			wantString(entries[key], field, key)
-		}
-	}
-	if name := metadata["name"]; o.Name == "" && (name == nil || name == "") && needsName(o) {
-		r.Diagnostics.Errorf(o.Pos().Field("metadata"), CodeObject, "%s has no metadata.name", o.Kind)
-	}
-}
-
-// needsName is false for what is sent to a cluster but never stored.
-func needsName(o *kube.Object) bool {
-	_, _, payload := kube.SubresourceOf(o.GVK())
-	return !payload && !strings.HasSuffix(o.Kind, "Review")
 }

@@ -67,8 +67,6 @@ func parseOne(text string, strict bool) (any, error) {
 	var parsed, extra any
 	if err := decoder.Decode(&parsed); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
-	} else if err != nil {
-		return nil, nil
 	}
 	// The parser stops where the top value ends, and what follows must not go unseen.
 	switch err := decoder.Decode(&extra); {
@@ -104,17 +102,32 @@ func explain(text *documentText, err error) *diag.Diagnostic {
 	case strings.HasPrefix(message, "unknown anchor") && strings.Contains(text.text, "Secret"):
 		message = "unknown anchor; quote a value that starts with *"
 	}
-	switch {
-	case strings.Contains(text.text, "\x00"):
-		message += "; save the file as UTF-8"
-	case strings.HasPrefix(strings.TrimLeft(written, " "), "\t"):
-		message += "; indent with spaces, not tabs"
-	case strings.Contains(text.text, "\n<<<<<<< "):
-		message += "; the file has an unresolved merge conflict"
-	case strings.Contains(written, "{{") || strings.HasPrefix(message, "a map key") && strings.Contains(text.text, "{{"):
-		message += "; quote a value that starts with {{, or render the template first"
+	if cause := likelyCause(text.text, written); cause != "" {
+		message += "; " + cause
 	}
 	return diag.Errorf(diag.InFile(text.file, text.line+line-1), diag.CodeSyntax, "invalid YAML: %s", message)
+}
+
+// likelyCause names a common mistake in a document that does not parse at the given line, or gives "".
+func likelyCause(text, line string) string {
+	startsLine := func(prefix string) bool { return strings.Contains("\n"+text, "\n"+prefix) }
+	switch {
+	case strings.Contains(text, "\x00"):
+		return "save the file as UTF-8"
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return "indent with spaces, not tabs"
+	case startsLine("<<<<<<< "):
+		return "the file has an unresolved merge conflict"
+	case startsLine("```"):
+		return "remove the Markdown fence"
+	case strings.Contains(text, ":\u00a0") || startsLine("\u00a0"):
+		return "replace the no-break spaces with plain ones"
+	case startsLine("//") || strings.Contains(text, "  // "):
+		return "// does not start a comment in JSON or YAML"
+	case strings.Contains(line, "{{") || strings.Contains(text, ": {{"):
+		return "quote a value that starts with {{, or render the template first"
+	}
+	return ""
 }
 
 // cutLine splits "line 3: message". Without a line, it gives the first.

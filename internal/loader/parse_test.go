@@ -27,11 +27,11 @@ func utf16(t *testing.T, bom unicode.BOMPolicy, text string) string {
 }
 
 func aliasBomb() string {
-	text := "l0: &l0 [x, x, x, x, x, x, x, x, x]\n"
+	text := []byte("l0: &l0 lol\n")
 	for i := range 12 {
-		text += fmt.Sprintf("l%d: &l%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
+		text = fmt.Appendf(text, "l%d: &l%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
 	}
-	return text
+	return string(text)
 }
 
 func nested(levels int) string { return strings.Repeat("[", levels) + strings.Repeat("]", levels) }
@@ -72,6 +72,11 @@ func TestParse(t *testing.T) {
 		{"a duplicate key in JSON", jsonPod(`a", "name": "b`), "b:1", `duplicate key "name"`},
 		{"a merge that is overridden", "base: &base {name: a}\napiVersion: v1\nkind: Pod\nmetadata: {<<: *base, name: b}", "b:1", ""},
 		{"a misspelt kind", strings.Replace(pod("a"), "kind", "Kind", 1), "", `object has no kind; is "Kind" misspelt?`},
+		{"a kind in the wrong case", strings.Replace(pod("a"), "Pod", "pod", 1), "a:1", `f:2:7: v1 has no kind "pod"; did you mean "Pod"?`},
+		{"a kind that cannot be one", "{apiVersion: a/v1, kind: Widget., metadata: {name: a}}", "a:1", `no kind "Widget."`},
+		{"no space after the colons", "apiVersion:v1\nkind:Pod", "", "one string"},
+		{"no-break spaces", "apiVersion:\u00a0v1\nkind: Pod", "", "no-break spaces"},
+		{"a Markdown fence", "```yaml\n" + pod("a") + "```", "", "Markdown fence"},
 		{"no apiVersion", "kind: Pod\nmetadata: {name: a}", "", "object has no apiVersion"},
 		{"no name", "apiVersion: v1\nkind: Pod", ":1", "Pod has no metadata.name"},
 		{"a payload needs no name", "apiVersion: v1\nkind: PodExecOptions", ":1", ""},

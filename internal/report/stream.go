@@ -38,5 +38,5 @@ func streamObjects(w io.Writer, objects []*kube.Object, opts Options) error {
 		text, errs[i] = yaml.Marshal(objects[i].Tree)
 		return append(append(buffer, "---\n"...), text...)
 	}, "")
-	return errors.Join(append(errs, err)...)
+	return errors.Join(err, errors.Join(errs...))
 }
