@@ -1,0 +1,187 @@
+package celenv
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Run evaluates the expressions of one scope for one request. Each variable is
+// computed once, when it is first read. Callers may set the exported fields.
+type Run struct {
+	Object, Old *kube.Object // start as the request's
+	// Template is where object.spec and object.metadata are read instead, for a controller of Pods.
+	Template value.Path
+	Params   any
+	// AllowedImages and AllowedValues are the fields of exceptions.
+	AllowedImages, AllowedValues []string
+	// Generate receives what generator.Apply is given. The namespace may be empty.
+	Generate func(namespace string, object map[string]any) error
+
+	scope  *Scope
+	env    *rule.Env
+	meta   *rule.Meta
+	values []ref.Val // of the variables, by position
+
+	steps    int    // on the meter of the current expression
+	lastItem any    // of the deciding loop
+	draws    uint64 // of random
+	secrets  bool   // a Secret was looked up
+}
+
+// Bind starts a run for the rule that meta describes. Meta may be nil.
+func (s *Scope) Bind(env *rule.Env, meta *rule.Meta) *Run {
+	return &Run{Object: env.Object, Old: env.Old, scope: s, env: env, meta: meta}
+}
+
+// Env returns the request and its world.
+func (r *Run) Env() *rule.Env { return r.env }
+
+// Evaluate compiles one expression, with all of Kyverno's libraries, and returns its value as a tree.
+func Evaluate(src string, env *rule.Env) (any, error) {
+	scope := NewScope(Kyverno | Mutating)
+	expr, err := scope.Compile(src, Any)
+	if err != nil {
+		return nil, err
+	}
+	return scope.Bind(env, nil).Tree(expr)
+}
+
+// Bool evaluates a condition.
+func (r *Run) Bool(e *Expr) (bool, error) {
+	r.lastItem = nil
+	v, err := r.eval(e)
+	if r.env.Trace != nil {
+		r.explain(e, v, err)
+	}
+	holds, ok := v.(types.Bool)
+	if err == nil && !ok {
+		err = fmt.Errorf("the expression gave %s, not bool", v.Type().TypeName())
+	}
+	return bool(holds), err
+}
+
+// Tree evaluates an expression to a tree, in which a JSONPatch is its JSON form.
+func (r *Run) Tree(e *Expr) (any, error) {
+	v, err := r.eval(e)
+	if r.env.Trace != nil {
+		r.env.Trace.Note(rule.StepCEL, r.show(v, err), "%s", oneLine(e.src))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return checkedTree(v)
+}
+
+func (r *Run) eval(e *Expr) (ref.Val, error) {
+	if r.Generate != nil { // its effects must not happen twice
+		return r.evalWith(e.tracked)
+	}
+	outer := r.steps // a variable is evaluated in the middle of its reader
+	r.steps = 0
+	v, err := r.evalWith(e.metered)
+	if r.steps > meterLimit {
+		v, err = r.evalWith(e.tracked)
+	}
+	r.steps = outer
+	return v, err
+}
+
+func (r *Run) evalWith(plan func() (cel.Program, error)) (ref.Val, error) {
+	program, err := plan()
+	if err != nil {
+		return nil, err
+	}
+	v, _, err := program.Eval((*activation)(r))
+	if err == nil {
+		return v, nil
+	}
+	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+		err = fmt.Errorf("%w: the CEL cost budget is %d for one expression", err, costLimit)
+	}
+	return nil, err
+}
+
+// activation is a Run as cel-go sees it.
+type activation Run
+
+func (*activation) Parent() interpreter.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	r := (*Run)(a)
+	switch name {
+	case meterName:
+		return r, true
+	case "object":
+		return r.tree(r.Object, nil), true
+	case podName:
+		return r.tree(r.Object, r.Template), true
+	case "oldObject":
+		return r.tree(r.Old, nil), true
+	case oldPodName:
+		return r.tree(r.Old, r.Template), true
+	case "variables":
+		return (*variables)(r), true
+	case "params":
+		return r.Params, true
+	case "request":
+		return requestTree.Get(r.env), true
+	case "namespaceObject":
+		return namespaceTree.Get(r.env), true
+	case "exceptions":
+		return map[string]any{"allowedImages": value.List(r.AllowedImages), "allowedValues": value.List(r.AllowedValues)}, true
+	case "authorizer", "authorizer.requestResource":
+		return types.WrapErr(rule.Unavailable("the authorizer", "kpol does not evaluate RBAC")), true
+	case "resource", "http", "globalContext", "image", "time", runName:
+		return opaque[*Run]{receiverType(name), r}, true
+	case "generator":
+		return opaque[*Run]{receiverType(r.scope.dialect.generator()), r}, true
+	}
+	return nil, false
+}
+
+func (*Run) tree(object *kube.Object, at value.Path) any {
+	if object == nil {
+		return types.NullValue
+	}
+	tree := object.Tree
+	for _, key := range at {
+		if tree, _ = tree[key].(map[string]any); tree == nil {
+			return types.NewErr("no such key: %s", key)
+		}
+	}
+	return tree
+}
+
+var requestTree = rule.Memo[any]{Compute: func(env *rule.Env) any {
+	if env.JSON || env.Subject() == nil {
+		return nil
+	}
+	tree := env.Tree()
+	for key, object := range map[string]*kube.Object{"object": env.Object, "oldObject": env.Old} {
+		if tree[key] = nil; object != nil {
+			tree[key] = object.Tree
+		}
+	}
+	return tree
+}}
+
+var namespaceTree = rule.Memo[any]{Compute: func(env *rule.Env) any {
+	if env.JSON || env.Subject() == nil || env.Subject().Namespace == "" {
+		return nil
+	}
+	name := env.Subject().Namespace
+	if namespace := env.World.Get(kube.NamespaceKey(name)); namespace != nil {
+		return namespace.Tree
+	}
+	metadata := map[string]any{"name": name, "labels": map[string]any(env.World.NamespaceLabels(name))}
+	return map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+}}

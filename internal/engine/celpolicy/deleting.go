@@ -1,0 +1,63 @@
+package celpolicy
+
+import (
+	"github.com/robfig/cron/v3"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/celenv"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+)
+
+type deletingSpec struct {
+	At               diag.Pos
+	Schedule         string            `json:"schedule" required:"true"`
+	MatchConstraints *matchSpec        `json:"matchConstraints"`
+	Conditions       []namedExpression `json:"conditions"`
+	Variables        []namedExpression `json:"variables"`
+	Propagation      string            `json:"deletionPropagationPolicy" enum:"Foreground,Background,Orphan"`
+}
+
+// deletingRule is a DeletingPolicy. A Pass means "delete".
+type deletingRule struct {
+	matching
+	gate
+}
+
+func (c *Compiler) deleting(policy *rule.Policy) diag.List {
+	spec, problems := decodeSpec[deletingSpec](policy.Object)
+	if _, err := cron.ParseStandard(spec.Schedule); err != nil && spec.Schedule != "" {
+		problems.Errorf(spec.At.Field("schedule"), diag.CodeValue, "schedule %q is no cron schedule: %v", spec.Schedule, err)
+	}
+	policy.Admission, policy.Schedule = false, spec.Schedule
+	b := newBuilder(celenv.Kyverno, &problems)
+	b.declare(spec.Variables)
+	r := &deletingRule{
+		matching{newMeta(policy, rule.Cleanup), c.matcher(spec.MatchConstraints, policy.Namespace, &problems)},
+		gate{b.scope, c.exceptionsFor(policy), b.conditions(spec.Conditions)},
+	}
+	r.matcher.anyOperation = true
+	policy.Rules = []rule.Rule{r}
+	return problems
+}
+
+// Matches takes a JSON payload too, which the conditions alone then decide.
+// Without resource rules there is nothing that the controller could list.
+func (r *deletingRule) Matches(env *rule.Env) bool {
+	return env.JSON || len(r.matcher.rules) > 0 && r.matching.Matches(env)
+}
+
+func (r *deletingRule) Eval(env *rule.Env) rule.Result {
+	run := r.scope.Bind(env, r.meta)
+	run.Object = env.Subject()
+	switch result, stopped := r.stop(run, r.meta); {
+	case !stopped:
+		return rule.Passed("resource matched")
+	case result.Cause == rule.CausePrecondition:
+		return rule.Failed("resource did not match")
+	case result.Cause == rule.CauseException:
+		result.Status = rule.Skip // even with reportResult: pass, which here would delete
+		return result
+	default:
+		return rule.Result{Status: rule.Error, Message: result.Message, Cause: result.Cause}
+	}
+}

@@ -1,0 +1,177 @@
+package celpolicy
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+)
+
+// matchSpec is a policy's matchConstraints or a binding's matchResources.
+type matchSpec struct {
+	At                diag.Pos
+	Rules             []resourceRule        `json:"resourceRules"`
+	Exclusions        []resourceRule        `json:"excludeResourceRules"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
+	ObjectSelector    *metav1.LabelSelector `json:"objectSelector"`
+	MatchPolicy       string                `json:"matchPolicy" enum:"Exact,Equivalent"`
+}
+
+type resourceRule struct {
+	At         diag.Pos
+	Groups     []string `json:"apiGroups"`
+	Versions   []string `json:"apiVersions"`
+	Operations []string `json:"operations" enum:"CREATE,UPDATE,DELETE,CONNECT,*"`
+	Resources  []string `json:"resources"`
+	Names      []string `json:"resourceNames"`
+	Scope      string   `json:"scope" enum:"Cluster,Namespaced,*"`
+}
+
+// matcher is a compiled matchSpec. One without rules takes every resource.
+type matcher struct {
+	rules, exclusions   []resourceRule
+	namespaces, objects labels.Selector // nil selects everything
+	namespace           string          // of a namespaced policy
+	// catalog tells which versions of a resource are equivalent. It is nil under matchPolicy: Exact.
+	catalog *kube.Catalog
+	// anyOperation is for objects that exist already, and so arrive with no operation of their own.
+	anyOperation bool
+}
+
+func (c *Compiler) matcher(spec *matchSpec, namespace string, problems *diag.List) matcher {
+	if spec == nil {
+		return matcher{namespace: namespace}
+	}
+	m := matcher{
+		rules: spec.Rules, exclusions: spec.Exclusions, namespace: namespace,
+		namespaces: compileSelector(spec.NamespaceSelector, spec.At.Field("namespaceSelector"), problems),
+		objects:    compileSelector(spec.ObjectSelector, spec.At.Field("objectSelector"), problems),
+	}
+	if spec.MatchPolicy != "Exact" && !c.options.Suite {
+		m.catalog = c.options.Catalog
+	}
+	return m
+}
+
+// constraints compiles a policy's matchConstraints, which must name resources unless it judges JSON.
+func (c *Compiler) constraints(spec *matchSpec, policy *rule.Policy, problems *diag.List) matcher {
+	if !policy.JSON && (spec == nil || len(spec.Rules) == 0) {
+		problems.Errorf(policy.Pos().Field("spec", "matchConstraints"), diag.CodePolicy,
+			"matchConstraints needs at least one entry in resourceRules")
+	}
+	return c.matcher(spec, policy.Namespace, problems)
+}
+
+func compileSelector(spec *metav1.LabelSelector, at diag.Pos, problems *diag.List) labels.Selector {
+	if spec == nil {
+		return nil
+	}
+	selector, err := metav1.LabelSelectorAsSelector(spec)
+	if problems.Add(at, diag.CodeValue, err); err != nil || selector.Empty() {
+		return nil
+	}
+	return selector
+}
+
+func listed(list []string, item string) bool {
+	return slices.ContainsFunc(list, func(entry string) bool { return entry == item || entry == "*" })
+}
+
+func (r *resourceRule) covers(kind kube.Kind, subresource string, catalog *kube.Catalog) bool {
+	names := func(pattern string) bool {
+		resource, sub, _ := strings.Cut(pattern, "/")
+		return (resource == "*" || resource == kind.Plural) && (sub == "*" || sub == subresource)
+	}
+	serves := func(version string) bool {
+		_, served := catalog.KindOfResource(kind.Resource().GroupResource().WithVersion(version))
+		return served
+	}
+	return listed(r.Groups, kind.Group) && slices.ContainsFunc(r.Resources, names) &&
+		(listed(r.Versions, kind.Version) || catalog != nil && slices.ContainsFunc(r.Versions, serves))
+}
+
+func (m *matcher) selects(kind kube.Kind, subresource string) bool {
+	return len(m.rules) == 0 ||
+		slices.ContainsFunc(m.rules, func(r resourceRule) bool { return r.covers(kind, subresource, m.catalog) })
+}
+
+func (m *matcher) anyApplies(rules []resourceRule, request *rule.Request) bool {
+	subject := request.Subject()
+	for i := range rules {
+		r := &rules[i]
+		inScope := r.Scope == "" || r.Scope == "*" || (r.Scope == "Namespaced") == (subject.Namespace != "")
+		if inScope && (m.anyOperation || listed(r.Operations, string(request.Operation))) &&
+			r.covers(request.Kind, request.Subresource, m.catalog) &&
+			(len(r.Names) == 0 || slices.Contains(r.Names, subject.Name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// mismatch names the clause that turns the request away, or returns "".
+func (m *matcher) mismatch(request *rule.Request, world rule.World) string {
+	subject := request.Subject()
+	selected := func(object *kube.Object) bool { return object != nil && m.objects.Matches(object.Labels()) }
+	switch {
+	case m.namespace != "" && subject.Namespace != m.namespace:
+		return "the policy's namespace"
+	case len(m.rules) > 0 && !m.anyApplies(m.rules, request):
+		return "resourceRules"
+	case m.anyApplies(m.exclusions, request):
+		return "excludeResourceRules"
+	case m.objects != nil && !selected(request.Object) && !selected(request.Old):
+		return "objectSelector"
+	case m.namespaces == nil:
+		return ""
+	case subject.IsNamespace() && !m.namespaces.Matches(subject.Labels()),
+		subject.Namespace != "" && !m.namespaces.Matches(world.NamespaceLabels(subject.Namespace)):
+		return "namespaceSelector"
+	}
+	return ""
+}
+
+// matches is mismatch with a trace, in which field names the spec.
+func (m *matcher) matches(env *rule.Env, field string) bool {
+	clause := m.mismatch(&env.Request, env.World)
+	switch {
+	case env.Trace == nil:
+	case clause == "":
+		env.Trace.Note(rule.StepMatch, "match", "%s", field)
+	default:
+		env.Trace.Note(rule.StepMatch, "no match", "%s: %s", field, clause)
+	}
+	return clause == ""
+}
+
+func (m *matcher) listsDelete() bool {
+	return slices.ContainsFunc(m.rules, func(r resourceRule) bool { return listed(r.Operations, string(rule.Delete)) })
+}
+
+// matching gives a rule the methods that depend only on its matcher.
+type matching struct {
+	meta    *rule.Meta
+	matcher matcher
+}
+
+func newMeta(policy *rule.Policy, phase rule.Phase) *rule.Meta {
+	return &rule.Meta{Policy: policy, Pos: policy.Pos().Field("spec"), Phase: phase}
+}
+
+func (m *matching) Meta() *rule.Meta { return m.meta }
+
+func (m *matching) Selects(kind kube.Kind, subresource string) bool {
+	return m.meta.Policy.JSON || m.matcher.selects(kind, subresource)
+}
+
+func (m *matching) Matches(env *rule.Env) bool {
+	if env.JSON || m.meta.Policy.JSON {
+		return env.JSON == m.meta.Policy.JSON
+	}
+	return m.matcher.matches(env, "matchConstraints")
+}

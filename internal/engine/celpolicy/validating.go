@@ -1,0 +1,128 @@
+package celpolicy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/celenv"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// verdictSpec is common to ValidatingPolicy and ImageValidatingPolicy.
+type verdictSpec struct {
+	kyvernoSpec
+	failureSpec
+	Evaluation        evaluationSpec   `json:"evaluation"`
+	Validations       []validationSpec `json:"validations"`
+	ValidationActions []string         `json:"validationActions" enum:"Deny,Audit,Warn"`
+}
+
+// configure applies the spec's settings to the policy, and returns how its rule for the named resources matches.
+func (s *verdictSpec) configure(c *Compiler, policy *rule.Policy, phase rule.Phase, problems *diag.List) matching {
+	policy.Admission, policy.FailOpen, policy.JSON = s.Evaluation.Admission.or(true), s.failOpen(), s.Evaluation.Mode == "JSON"
+	meta := newMeta(policy, phase)
+	meta.Background = s.Evaluation.Background.or(true)
+	return matching{meta, c.constraints(s.MatchConstraints, policy, problems)}
+}
+
+func (s *verdictSpec) denies() bool {
+	return len(s.ValidationActions) == 0 || slices.Contains(s.ValidationActions, "Deny")
+}
+
+type validatingSpec struct {
+	verdictSpec
+	Autogen struct {
+		autogenSpec
+		Native toggle `json:"validatingAdmissionPolicy"`
+	} `json:"autogen"`
+}
+
+// validatingRule is a ValidatingPolicy, or one of its autogen variants.
+type validatingRule struct {
+	matching
+	*validatingBody
+	template value.Path // where a variant that shares the body of the Pod rule reads the pod
+}
+
+type validatingBody struct {
+	gate
+	validations validations
+	annotations annotations
+	denies      bool
+	podReads    int
+}
+
+func (c *Compiler) validating(policy *rule.Policy) diag.List {
+	spec, problems := decodeSpec[validatingSpec](policy.Object)
+	own := &validatingRule{matching: spec.configure(c, policy, rule.Validate, &problems)}
+	own.validatingBody = c.validatingBody(spec, policy, &problems)
+	policy.Rules = []rule.Rule{own}
+	if problems.HasErrors() || policy.JSON {
+		return problems
+	}
+
+	variants := spec.Autogen.variants(own.matcher, &problems)
+	// Mostly, all that autogen would rewrite are reads that the compiled programs can redirect.
+	shared := len(variants) > 0 && own.podReads == countPodFields(policy)
+	for _, v := range variants {
+		extended := &validatingRule{v.matching(own.meta), own.validatingBody, v.template}
+		if !shared {
+			rewritten, _ := decodeSpec[validatingSpec](policy.With(v.rewriteAll(policy), "spec"))
+			extended.validatingBody, extended.template = c.validatingBody(rewritten, policy, &problems), nil
+		}
+		policy.Rules = append(policy.Rules, extended)
+	}
+	policy.Autogen = autogenStatus(variants, func(v variant) map[string]any { return v.rewriteAll(policy) })
+	return problems
+}
+
+func (c *Compiler) validatingBody(spec *validatingSpec, policy *rule.Policy, problems *diag.List) *validatingBody {
+	b := newBuilder(celenv.Kyverno, problems)
+	body := &validatingBody{denies: spec.denies()}
+	body.gate = gate{b.scope, c.exceptionsFor(policy), b.conditions(spec.MatchConditions)} // before the variables, which they cannot see
+	b.declare(spec.Variables)
+	body.validations, body.annotations = b.validations(spec.Validations), b.annotations(spec.AuditAnnotations)
+	body.podReads = b.podReads
+	return body
+}
+
+func (r *validatingRule) Eval(env *rule.Env) rule.Result {
+	run := r.scope.Bind(env, r.meta)
+	run.Template = r.template
+	result, stopped := r.stop(run, r.meta)
+	if !stopped {
+		result = r.judge(run)
+	}
+	result.Denies = result.Denies || r.denies && result.Violates()
+	return result
+}
+
+func (r *validatingBody) judge(run *celenv.Run) rule.Result {
+	i, failure := r.validations.firstFailure(run)
+	if i < 0 {
+		return rule.Passed("success")
+	}
+	failed := &r.validations[i]
+	detail := rule.Detail{Path: run.Blame(failed.expr)}
+	if failure != nil {
+		detail.Summary = fmt.Sprintf("validations[%d] cannot be evaluated: %v", i, failure.err)
+		return rule.Errored(fmt.Errorf("failed to load context: %w", failure.err)).With(detail)
+	}
+	message, err := failed.text(run)
+	if err != nil {
+		message = "failed to evaluate message expression: " + err.Error()
+	}
+	if detail.Properties, err = r.annotations.properties(run); err != nil {
+		return rule.Errored(fmt.Errorf("failed to evaluate auditAnnotations: %w", err))
+	}
+	if detail.Properties == nil {
+		detail.Properties = map[string]string{}
+	}
+	index := strconv.Itoa(i)
+	detail.Properties["cel.validationIndex"] = index
+	return rule.Failed(cmp.Or(message, "CEL expression validation failed at index "+index)).With(detail)
+}
