@@ -1,6 +1,8 @@
 package celenv
 
 import (
+	"fmt"
+
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
@@ -8,40 +10,39 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
-	"k8s.io/apiserver/pkg/cel/library"
 )
 
-// cel-go's cost tracker makes every step several times slower. So an expression
-// first runs under a meter that counts only what can run away: loops, and calls
-// that make values grow. The few that pass meterLimit run again under the tracker.
+// cel-go's cost tracker slows every step, and takes quadratic time in a long
+// loop. So meters stand only where an expression can run away: on loops, and on
+// calls that make values grow. They charge in Kubernetes' units, but only what
+// is certain to be spent, so they stop nothing that Kubernetes would let finish.
 const (
-	costLimit   = 1_000_000 // Kubernetes' budget for one expression
-	meterLimit  = 20_000
-	sizePerStep = 16
+	costLimit    = 1_000_000 // Kubernetes' budget for one expression
+	bytesPerCost = 10
+	loopCost     = 2 // of testing whether to go on, or of collecting an item
 )
 
-func planTracked(tree *ast.AST, options ...cel.EvalOption) (cel.Program, error) {
-	return environment().PlanProgram(tree, cel.EvalOptions(options...), cel.CostTracking(&library.CostEstimator{}),
-		cel.CostLimit(costLimit), cel.CostTrackerOptions(interpreter.PresenceTestHasCost(false)))
-}
-
-func planMetered(tree *ast.AST) (cel.Program, error) {
+func plan(tree *ast.AST, option cel.EvalOption) (cel.Program, error) {
 	meters := map[int64]meter{}
 	visit(tree.Expr(), func(e ast.Expr) {
-		switch e.AsCall().FunctionName() {
+		switch name := e.AsCall().FunctionName(); name {
 		case operators.Add, "replace", "regex.replace", "join", "format", "flatten", "lists.range":
 			if _, isStep := meters[e.ID()]; !isStep {
-				meters[e.ID()] = meter{grows: true}
+				meters[e.ID()] = meter{joins: name == operators.Add}
 			}
 		}
-		if loop := e.AsComprehension(); e.Kind() == ast.ComprehensionKind && loop.LoopStep().Kind() == ast.CallKind {
-			meters[loop.LoopStep().ID()] = meter{}
+		if step := e.AsComprehension().LoopStep(); e.Kind() == ast.ComprehensionKind && step.Kind() == ast.CallKind {
+			cost := leastCost(step)
+			if isLogical(step.AsCall()) { // the loop goes on only while the left side decides nothing
+				cost += leastCost(step.AsCall().Args()[1])
+			}
+			meters[step.ID()] = meter{step: loopCost + cost}
 		}
 	})
 	if loop, ok := decidingLoop(tree.Expr()); ok {
-		meters[loop.LoopStep().ID()] = meter{item: loop.IterVar()}
+		meters[loop.LoopStep().ID()] = meter{step: meters[loop.LoopStep().ID()].step, item: loop.IterVar()}
 	}
-	return environment().PlanProgram(tree, cel.EvalOptions(cel.OptOptimize),
+	return environment().PlanProgram(tree, cel.EvalOptions(option),
 		cel.CustomDecoratorV2(func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 			m, ok := meters[node.ID()]
 			if !ok {
@@ -52,10 +53,35 @@ func planMetered(tree *ast.AST) (cel.Program, error) {
 		}))
 }
 
-// meter counts the evaluations of a loop's step, or the size of a call's result.
+// leastCost counts the names, fields and calls that every evaluation of e reaches, outside its loops.
+func leastCost(e ast.Expr) int {
+	switch call := e.AsCall(); {
+	case e.Kind() == ast.IdentKind:
+		return 1
+	case e.Kind() == ast.SelectKind && !e.AsSelect().IsTestOnly():
+		return 1 + leastCost(e.AsSelect().Operand())
+	case e.Kind() != ast.CallKind:
+		return 0
+	case isLogical(call) || call.FunctionName() == operators.Conditional:
+		return leastCost(call.Args()[0])
+	case call.FunctionName() == "orValue" || call.FunctionName() == "or":
+		return leastCost(call.Target())
+	case call.FunctionName() == operators.OptSelect || call.FunctionName() == operators.OptIndex || call.FunctionName() == optionalName:
+		return leastCost(call.Args()[0])
+	default:
+		cost := 1 + leastCost(call.Target())
+		for _, arg := range call.Args() {
+			cost += leastCost(arg)
+		}
+		return cost
+	}
+}
+
+// meter charges for each step of a loop, or for the size of a call's result.
 type meter struct {
 	interpreter.InterpretableV2
-	grows bool
+	step  int    // the cost of a step; 0 on a call
+	joins bool   // the call is +, which copies no list
 	item  string // the variable of the deciding loop, whose last value a failure is blamed on
 }
 
@@ -65,30 +91,40 @@ func (m *meter) Eval(activation interpreter.Activation) ref.Val {
 
 func (m *meter) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	result := m.InterpretableV2.Exec(frame)
-	steps := 1
-	if m.grows {
-		if steps = sizeOf(result) / sizePerStep; steps == 0 {
-			return result
-		}
+	cost := m.cost(result)
+	if cost == 0 {
+		return result
 	}
 	self, _ := frame.ResolveName(meterName)
-	run := self.(*Run)
+	run, ok := self.(*Run)
+	if !ok { // the planner is folding constants
+		return result
+	}
 	if m.item != "" {
 		run.lastItem, _ = frame.ResolveName(m.item)
 	}
-	if run.steps += steps; run.steps > meterLimit {
-		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded}) // Program.Eval recovers
+	if run.cost += cost; run.cost > costLimit {
+		panic(interpreter.EvalCancelledError{ // which Program.Eval recovers
+			Cause:   interpreter.CostLimitExceeded,
+			Message: fmt.Sprintf("operation cancelled: actual cost limit exceeded: the CEL cost budget is %d for one expression", costLimit),
+		})
 	}
 	return result
 }
 
-func sizeOf(v ref.Val) int {
-	switch v := v.(type) {
+func (m *meter) cost(result ref.Val) int {
+	if m.step > 0 {
+		return m.step
+	}
+	switch result := result.(type) {
 	case types.String:
-		return len(v)
-	case traits.Sizer:
-		size, _ := v.Size().(types.Int)
-		return int(size)
+		return len(result) / bytesPerCost
+	case types.Bytes:
+		return len(result) / bytesPerCost
+	case traits.Lister:
+		if size, _ := result.Size().(types.Int); !m.joins || size > costLimit {
+			return int(size)
+		}
 	}
 	return 0
 }

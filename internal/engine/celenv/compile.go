@@ -66,7 +66,7 @@ func (r Result) admits(t *types.Type) (want string, ok bool) {
 	case String:
 		return "string", t.IsExactType(types.StringType)
 	case StringOrNull:
-		return "string or null", t.IsExactType(types.StringType) || t.IsExactType(types.NullType)
+		return "string or null", t.IsExactType(types.StringType) || t.IsExactType(types.NullType) || t.Kind() == types.DynKind
 	case Object:
 		return mutation.ObjectTypeName, t.TypeName() == mutation.ObjectTypeName || t.Kind() == types.DynKind
 	case Patches:
@@ -82,8 +82,7 @@ type Expr struct {
 	result   *types.Type
 	podReads int
 	reads    func() *reads
-	// The programs are planned on first use.
-	metered, tracked func() (cel.Program, error)
+	program  func() (cel.Program, error) // planned on first use
 }
 
 // String returns the expression as written.
@@ -130,8 +129,7 @@ func (s *Scope) compile(src string) (*Expr, error) {
 	return &Expr{
 		src: src, result: checked.GetType(checked.Expr().ID()), podReads: podReads,
 		reads:   sync.OnceValue(func() *reads { return readsOf(checked) }),
-		metered: sync.OnceValues(func() (cel.Program, error) { return planMetered(checked) }),
-		tracked: sync.OnceValues(func() (cel.Program, error) { return planTracked(checked, cel.OptOptimize) }),
+		program: sync.OnceValues(func() (cel.Program, error) { return plan(checked, cel.OptOptimize) }),
 	}, nil
 }
 

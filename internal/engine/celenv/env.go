@@ -34,7 +34,7 @@ const (
 	Namespaced                     // generator takes no namespace
 )
 
-// kubernetesLibraries is the API server's base set, without its cost tracking, which Run turns on only when needed.
+// kubernetesLibraries is the API server's base set, without its cost tracking, for which we have meters.
 func kubernetesLibraries() []cel.EnvOption {
 	return []cel.EnvOption{
 		cel.CustomTypeAdapter(adapter{}),

@@ -1,10 +1,8 @@
 package celenv
 
 import (
-	"errors"
 	"fmt"
 
-	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/interpreter"
@@ -31,7 +29,7 @@ type Run struct {
 	meta   *rule.Meta
 	values []ref.Val // of the variables, by position
 
-	steps    int    // on the meter of the current expression
+	cost     int    // of the current expression
 	lastItem any    // of the deciding loop
 	draws    uint64 // of random
 	secrets  bool   // a Secret was looked up
@@ -82,32 +80,15 @@ func (r *Run) Tree(e *Expr) (any, error) {
 }
 
 func (r *Run) eval(e *Expr) (ref.Val, error) {
-	if r.Generate != nil { // its effects must not happen twice
-		return r.evalWith(e.tracked)
-	}
-	outer := r.steps // a variable is evaluated in the middle of its reader
-	r.steps = 0
-	v, err := r.evalWith(e.metered)
-	if r.steps > meterLimit {
-		v, err = r.evalWith(e.tracked)
-	}
-	r.steps = outer
-	return v, err
-}
-
-func (r *Run) evalWith(plan func() (cel.Program, error)) (ref.Val, error) {
-	program, err := plan()
+	program, err := e.program()
 	if err != nil {
 		return nil, err
 	}
+	outer := r.cost // a variable is evaluated in the middle of its reader, on a budget of its own
+	r.cost = 0
 	v, _, err := program.Eval((*activation)(r))
-	if err == nil {
-		return v, nil
-	}
-	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
-		err = fmt.Errorf("%w: the CEL cost budget is %d for one expression", err, costLimit)
-	}
-	return nil, err
+	r.cost = outer
+	return v, err
 }
 
 // activation is a Run as cel-go sees it.

@@ -28,8 +28,8 @@ func arithmeticFunctions() []*function {
 }
 
 var (
-	errMismatch    = errors.New("Types mismatch") //nolint:staticcheck // Kyverno's wording
-	errZeroDivisor = errors.New("Zero divisor passed") //nolint:staticcheck // Kyverno's wording
+	errMismatch    = errors.New("Types mismatch")                            //nolint:staticcheck // Kyverno's wording
+	errZeroDivisor = errors.New("Zero divisor passed")                       //nolint:staticcheck // Kyverno's wording
 	errNotWhole    = errors.New("Non-integer argument(s) passed for modulo") //nolint:staticcheck // Kyverno's wording
 )
 

@@ -88,13 +88,8 @@ func quoteBindings(src string) string {
 	})
 }
 
-func parse(text string) (ast jmespath.ASTNode, err error) {
-	defer func() {
-		if recover() != nil { // the lexer indexes past its table on U+0080
-			err = &SyntaxError{Reason: "SyntaxError: invalid character"}
-		}
-	}()
-	ast, err = jmespath.NewParser().Parse(text)
+func parse(text string) (jmespath.ASTNode, error) {
+	ast, err := jmespath.NewParser().Parse(text)
 	if syntax, ok := errors.AsType[jmespath.SyntaxError](err); ok {
 		return ast, &SyntaxError{Reason: syntax.Error(), Offset: syntax.Offset}
 	}

@@ -1,0 +1,155 @@
+package jp
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+type fixedHost struct{}
+
+func (fixedHost) Now() time.Time { return time.Date(2025, 1, 2, 3, 4, 5, 0, time.UTC) }
+func (fixedHost) Seed() uint64   { return 1 }
+
+func sample(tb testing.TB) any {
+	tb.Helper()
+	var tree any
+	err := json.Unmarshal([]byte(`{"big": 9007199254740993, "nothing": null, "m": {"b": 2, "a": 1},
+		"list": [{"n": 2, "s": "x"}, {"n": 1.5, "s": "y"}, {"s": "z"}]}`), &tree)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return tree
+}
+
+// outcome writes a result as JSON, or the error. Backticks are written as ~ in src.
+func outcome(compile func(string) (*Expr, error), src string, data any) string {
+	expr, err := compile(strings.ReplaceAll(src, "~", "`"))
+	var result any
+	if err == nil {
+		result, err = expr.SearchWith(data, fixedHost{}, map[string]any{"test": map[string]any{"name": "t"}, "error": nil})
+	}
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return value.JSON(result)
+}
+
+func TestSearch(t *testing.T) {
+	for src, want := range map[string]string{
+		`big`: `9007199254740993`, `nothing.a`: `null`, `m.c || 'd'`: `"d"`, `m.c | @`: `null`, `!(m.c)`: `true`,
+		`m.c`: `error: Unknown key "c" in path`, `m.a && m.c`: `error: Unknown key "c" in path`,
+		`list[?n > ~1.5~].s`: `["x"]`, `m.*`: `[1,2]`, `keys(m)`: `["a","b"]`, `m.a == ~1.0~`: `true`,
+		`sort_by(list[:2], &n)[].s`: `["y","x"]`, `length(m.c)`: `error: JMESPath function 'length': Invalid type`,
+		`lenght(m)`: `error: unknown function "lenght"; did you mean "length"?`,
+		`length()`:  `error: incorrect number of args`, `m.[`: `error: SyntaxError: Incomplete expression at offset 3`,
+		`$test`: `error: SyntaxError`,
+
+		// The results of the Kyverno CLI.
+		`add('1', '2')`: `"3"`, `add('10m', '1h')`: `error: JMESPath function 'add': Types mismatch`,
+		`subtract('10Mi', '5Ki')`: `"10235Ki"`, `multiply(~2~, '1h')`: `"2h0m0s"`, `multiply('10Mi', ~1.5~)`: `"15Mi"`,
+		`divide('10Mi', ~3~)`: `"3495253"`, `divide('1000m', '3')`: `0.3333333333333333`, `divide('1h', ~7~)`: `"8m34.285714285s"`,
+		`divide(~1~, ~0~)`: `error: `, `modulo('10Mi', '3Ki')`: `"1Ki"`, `modulo('1h', '7s')`: `"2s"`, `modulo(~10~, ~3~)`: `1`,
+		`sum(['2Ki', '5Gi', '8Mi'])`: `"5251074Ki"`, `sum(~[]~)`: `error: `, `round(~10.125~, ~2~)`: `10.13`,
+		`truncate('héllo', ~2~)`: `"hé"`, `items(['a'], 'k', 'v')`: `[{"k":0,"v":"a"}]`,
+		`object_from_lists(~["a",1]~, ~[1]~)`: `{"1":null,"a":1}`, `lookup(list, ~-1~)`: `null`, `lookup(m, 'b')`: `2`,
+		`regex_match('^1.5$', ~1.5~)`: `true`, `pattern_match('1*', ~100~)`: `true`, `semver_compare('x', '>1.0.0')`: `false`,
+		`semver_compare('4.1.3', '>=4.1.x')`: `true`, `base64_decode('YQ')`: `error: `, `base64_decode(base64_encode('a'))`: `"a"`,
+		`image_normalize('nginx')`: `"docker.io/nginx:latest"`, `is_external_url('http://10.0.0.1/')`: `false`,
+		`regex_replace_all('([0-9])([0-9])', 'im 42', '${1}1')`: `"im 41"`, `regex_replace_all_literal('a', 'ab', '$0')`: `"$0b"`,
+		`replace('aaa', 'a', 'b', ~2~)`: `"bba"`, `path_canonicalize('/var//lib/../x')`: `"/var/x"`, `to_boolean('TruE')`: `true`,
+		`label_match(~{"a": 1}~, m)`: `true`, `parse_yaml('a: [1]')`: `{"a":[1]}`, `split('a,b', ',')`: `["a","b"]`,
+		`sha1('Alice & Bob')`: `"e3ec484930685a61b0f824cd684a68699d2b98c1"`, `x509_decode('a')`: `error: `,
+		`time_parse('1702691171', '1702691171')`: `"2023-12-16T01:46:11Z"`, `time_to_cron('2023-02-02T15:04:05+07:00')`: `"4 15 2 2 4"`,
+		`time_truncate('2023-02-02T15:04:05+07:00', '2h')`: `"2023-02-02T15:00:00+07:00"`,
+		`time_since('', '2025-01-02T03:00:00Z', '')`:       `"4m5s"`, `time_add(time_now_utc(), '1h')`: `"2025-01-02T04:04:05Z"`,
+	} {
+		if got := outcome(Compile, src, sample(t)); got != want && !(strings.HasPrefix(want, "error: ") && strings.HasPrefix(got, want)) {
+			t.Errorf("%s = %s, want %s", src, got, want)
+		}
+	}
+}
+
+func TestTreeDialect(t *testing.T) {
+	for src, want := range map[string]string{
+		`m.c`: `null`, `$error != null`: `false`, `concat($test.name, '$test')`: `"t$test"`, `list[?s == $test.name]`: `[]`,
+		`$other`: `error: variable not defined: $other`,
+	} {
+		if got := outcome(CompileTree, src, sample(t)); got != want {
+			t.Errorf("%s = %s, want %s", src, got, want)
+		}
+	}
+}
+
+// brokenRoot has the field ok, lacks the field none, and fails to load any other.
+type brokenRoot struct{}
+
+var errLoad = fmt.Errorf("loading: %w", NotFoundError{"inner"})
+
+func (brokenRoot) Tree() (map[string]any, error) { return nil, errLoad }
+
+func (brokenRoot) Field(name string) (any, bool, error) {
+	if name != "ok" && name != "none" {
+		return nil, false, errLoad
+	}
+	return "yes", name == "ok", nil
+}
+
+func TestLazyRoot(t *testing.T) {
+	for src, wantErr := range map[string]bool{
+		`ok || bad`: false, `none || ok`: false, `[ok]`: false,
+		`bad || ok`: true, `bad[]`: true, `bad[?a]`: true, `bad.*`: true, `not_null(bad, ok)`: true, `@`: true,
+	} {
+		expr, _ := Compile(src)
+		if got, err := expr.Search(brokenRoot{}, nil); errors.Is(err, errLoad) != wantErr || err == nil && got == nil {
+			t.Errorf("%s = %v, %v; want the load error: %v", src, got, err, wantErr)
+		}
+	}
+}
+
+func TestPaths(t *testing.T) {
+	for src, want := range map[string]string{
+		`a."b.c"[0].d`:             `true [a."b.c"[0].d]`,
+		`a.b[?c == d].e || f(g.h)`: `false [a.b g.h]`,
+		`a[-1].b | c`:              `false [a]`,
+	} {
+		expr, _ := Compile(strings.Replace(src, "f(", "length(", 1))
+		_, plain := expr.Path()
+		if got := fmt.Sprint(plain, expr.Paths()); got != want {
+			t.Errorf("%s: got %s, want %s", src, got, want)
+		}
+	}
+}
+
+func TestRandomText(t *testing.T) {
+	const pattern = `(ab|c)+-[0-9a-f]{8}\d?.`
+	for seed := range uint64(50) {
+		text, err := RandomText(pattern, seed)
+		again, _ := RandomText(pattern, seed)
+		if err != nil || text != again || !regexp.MustCompile("^"+pattern+"$").MatchString(text) {
+			t.Fatalf("seed %d gives %q and then %q, %v", seed, text, again, err)
+		}
+	}
+}
+
+func BenchmarkSearch(b *testing.B) {
+	for name, src := range map[string]string{"path": "list[0].s", "fallback": "m.c || 'd'", "filter": "length(list[?s == 'x'])"} {
+		expr, _ := Compile(src)
+		data := sample(b)
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				if _, err := expr.Search(data, nil); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
