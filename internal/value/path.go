@@ -59,16 +59,30 @@ func Lookup(tree any, path ...string) (any, bool) {
 
 // At returns the node at path if it is a T, else T's zero value.
 func At[T any](tree any, path ...string) T {
-	node, _ := Lookup(tree, path...)
-	typed, _ := node.(T)
+	typed, _ := at(tree, path).(T)
 	return typed
 }
 
+// at serves the functions below without At, through which the path would escape to the heap.
+func at(tree any, path []string) any {
+	node, _ := Lookup(tree, path...)
+	return node
+}
+
 // StringAt returns the string at path, or "".
-func StringAt(tree any, path ...string) string { return At[string](tree, path...) }
+func StringAt(tree any, path ...string) string {
+	typed, _ := at(tree, path).(string)
+	return typed
+}
 
 // MapAt returns the map at path, or nil.
-func MapAt(tree any, path ...string) map[string]any { return At[map[string]any](tree, path...) }
+func MapAt(tree any, path ...string) map[string]any {
+	typed, _ := at(tree, path).(map[string]any)
+	return typed
+}
 
 // ListAt returns the list at path, or nil.
-func ListAt(tree any, path ...string) []any { return At[[]any](tree, path...) }
+func ListAt(tree any, path ...string) []any {
+	typed, _ := at(tree, path).([]any)
+	return typed
+}

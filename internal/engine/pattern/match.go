@@ -44,7 +44,9 @@ func (m *Mismatch) Pointer() string {
 	return pointer(path)
 }
 
-func pointer(path value.Path) string { return strings.Join(slices.Concat([]string{""}, path, []string{""}), "/") }
+func pointer(path value.Path) string {
+	return strings.Join(slices.Concat([]string{""}, path, []string{""}), "/")
+}
 
 // Reason describes the mismatch in Kyverno's words.
 func (m *Mismatch) Reason() string {

@@ -3,6 +3,8 @@ package rule
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/kube"
 )
@@ -99,6 +101,8 @@ type Job struct {
 	Rule             Deferred
 	Trigger          *kube.Object
 	DeleteDownstream bool
+	// Only limits the deletion to one kind, after a clone's source was deleted.
+	Only schema.GroupKind
 }
 
 // State is where an UpdateRequest stands.

@@ -45,7 +45,7 @@ func (c Cause) String() string {
 // Result is what one rule says about one request. A run holds millions, so
 // whatever a plain pass does not need lives in Detail.
 type Result struct {
-	Rule    *Meta  // set by the engine
+	Rule    *Meta  // set by the engine, unless the rule has
 	Message string // worded as Kyverno words it
 	Detail  *Detail
 	Status  Status
@@ -62,6 +62,7 @@ type Detail struct {
 	Properties map[string]string
 	Patched    *kube.Object // the object after a mutation that changed it
 	Effects    []Effect
+	Exceptions []*kube.Object // the PolicyExceptions that applied
 }
 
 // Effect is a write that a Deferred rule asks of the controller.

@@ -177,3 +177,6 @@ func findMap(node any, address uintptr) (value.Path, bool) {
 	}
 	return nil, false
 }
+
+// Rule returns the rule that the scope belongs to.
+func (s *Scope) Rule() *rule.Meta { return s.rule }

@@ -1,0 +1,265 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// admission is a request on its way through the API server.
+type admission struct {
+	rule.Request
+	review *rule.Review
+	// stored is what the store held under the object's key before.
+	stored *kube.Object
+	// triggered holds the Deferred rules for which the request queues work.
+	triggered []rule.Deferred
+	// byController marks the background controller's own writes.
+	byController bool
+}
+
+// Apply creates or updates objects as one batch, and returns their reviews.
+// CRDs and Namespaces go first. No rule sees a verdict from its own wave, so the
+// order of the objects does not matter.
+func (c *Cluster) Apply(objects []*kube.Object) []*rule.Review {
+	c.learnKinds(objects)
+	var foundations, rest []*kube.Object
+	for _, o := range objects {
+		if o.IsCRD() || o.IsNamespace() {
+			foundations = append(foundations, o)
+		} else {
+			rest = append(rest, o)
+		}
+	}
+	reviews := append(c.wave(foundations), c.wave(rest)...)
+	c.drain()
+	return reviews
+}
+
+func (c *Cluster) wave(objects []*kube.Object) []*rule.Review {
+	batch := make([]*admission, len(objects))
+	parallel.For(c.opts.Workers, len(objects), func(i int) { batch[i] = c.newWrite(objects[i], c.opts.User) })
+	slices.SortStableFunc(batch, func(a, b *admission) int { return compareObjects(a.Object, b.Object) })
+
+	if len(c.set.All(rule.Mutate))+len(c.set.All(rule.VerifyImages)) > 0 {
+		c.staged(batch, c.mutate)
+		for _, a := range batch {
+			if a.Subject().Key != a.review.Submitted.Key { // a mutation renamed it
+				c.restore(a, a.review.Submitted.Key)
+				a.stored = c.store.get(a.Subject().Key)
+			}
+		}
+	} else {
+		parallel.For(c.opts.Workers, len(batch), func(i int) { c.mutate(batch[i], nil) })
+	}
+	c.staged(batch, c.validate)
+
+	reviews := make([]*rule.Review, len(batch))
+	for i, a := range batch {
+		if reviews[i] = a.review; a.review.Denied() {
+			c.restore(a, a.Subject().Key)
+		}
+	}
+	for _, a := range batch {
+		c.commit(a)
+	}
+	return reviews
+}
+
+// staged puts the batch into the store, where lookups find it, and runs a stage on each request.
+func (c *Cluster) staged(batch []*admission, stage func(*admission, rule.World)) {
+	copies := map[kube.Key][]*kube.Object{}
+	for i, a := range batch {
+		if a.persists() {
+			c.store.put(a.Object)
+		}
+		if i > 0 && batch[i-1].Subject().Key == a.Subject().Key && rootOf(batch[i-1].Subject()) != rootOf(a.Subject()) {
+			copies[a.Subject().Key] = append(copies[a.Subject().Key], batch[i-1].Subject(), a.Subject())
+		}
+	}
+	parallel.ForWorker(c.opts.Workers, len(batch), func() func(int) {
+		world := &view{Cluster: c, copies: copies}
+		return func(i int) {
+			world.self, world.old = batch[i].Subject(), batch[i].stored
+			stage(batch[i], world)
+		}
+	})
+}
+
+// persists reports whether the request writes an object of its own.
+func (a *admission) persists() bool { return a.Object != nil && a.Subresource == "" }
+
+func (c *Cluster) restore(a *admission, key kube.Key) {
+	switch {
+	case !a.persists():
+	case a.stored != nil:
+		c.store.put(a.stored)
+	default:
+		c.store.remove(key)
+	}
+}
+
+// newWrite returns the CREATE or UPDATE request that stores o.
+func (c *Cluster) newWrite(o *kube.Object, user *rule.User) *admission {
+	o = c.withDefaults(c.Place(o))
+	a := c.newRequest(rule.Create, o, user)
+	if a.persists() && value.StringAt(o.Tree, "metadata", "name") != "" {
+		a.stored = c.store.get(o.Key)
+	}
+	switch {
+	case a.stored != nil:
+		a.Operation, a.Old = rule.Update, a.stored
+		a.Object = inherit(o, a.stored)
+	case c.opts.Operation != "" && user == c.opts.User:
+		a.as(c.opts.Operation)
+	case !c.opts.NoDefaults:
+		a.Object = kube.Admit(o)
+	}
+	a.review.Operation, a.review.Submitted = a.Operation, a.Subject()
+	return a
+}
+
+// as makes the request another operation, with its object as the old one too.
+func (a *admission) as(operation rule.Operation) {
+	a.Operation, a.review.Operation = operation, operation
+	switch operation {
+	case rule.Update:
+		a.Old = a.Object
+	case rule.Delete:
+		a.Old, a.Object = a.Object, nil
+	}
+}
+
+func (c *Cluster) newRequest(operation rule.Operation, o *kube.Object, user *rule.User) *admission {
+	a := &admission{
+		Request: rule.Request{Operation: rule.Create, Object: o, Kind: c.catalog.Kind(o.GVK()), User: user},
+		review:  &rule.Review{Submitted: o, Object: o},
+	}
+	if sub, ok := c.opts.Subresources[o.GVK()]; ok {
+		a.Kind, a.Subresource = sub.Parent, sub.Name
+	} else if parent, name, ok := kube.SubresourceOf(o.GVK()); ok && !c.opts.Suite {
+		a.Kind, a.Subresource = parent, name
+		if strings.HasSuffix(o.Kind, "Options") {
+			operation = rule.Connect
+		}
+	}
+	a.as(operation)
+	if c.opts.Explain != nil && c.opts.Explain(o) {
+		a.review.Trace = &rule.Trace{}
+	}
+	return a
+}
+
+func (c *Cluster) env(a *admission, world rule.World) *rule.Env {
+	return &rule.Env{Request: a.Request, World: world, Trace: a.review.Trace, Values: c.opts.Values}
+}
+
+// rulesFor returns the policies that see the request. Kyverno's filters do not bind Kubernetes' own.
+func (c *Cluster) rulesFor(request *rule.Request) *engine.Set {
+	if c.opts.Config.hides(request) {
+		return c.set.BuiltIn()
+	}
+	return c.set
+}
+
+func (c *Cluster) mutate(a *admission, world rule.World) {
+	c.rulesFor(&a.Request).Mutate(c.env(a, world), a.review, c.withDefaults)
+	if a.Object == nil {
+		return
+	}
+	if a.persists() && !c.opts.Suite && !a.JSON {
+		a.review.Object = c.stamp(a.review.Object, a.stored)
+	}
+	a.Object = a.review.Object
+}
+
+func (c *Cluster) validate(a *admission, world rule.World) {
+	set, env := c.rulesFor(&a.Request), c.env(a, world)
+	set.Judge(rule.Validate, env, a.review)
+	if a.review.Denial = engine.Denial(&a.Request, a.review.Results); !a.review.Denied() {
+		c.findTriggered(a, set, env)
+	}
+}
+
+// admit takes a single request through admission, without storing anything.
+func (c *Cluster) admit(a *admission) {
+	c.mutate(a, c.World())
+	c.validate(a, c.World())
+}
+
+// commit records a judged request and, unless it was denied, carries it out.
+func (c *Cluster) commit(a *admission) {
+	c.log.Reviews = append(c.log.Reviews, a.review)
+	switch {
+	case a.review.Denied():
+		return
+	case a.persists():
+		c.store.put(a.Object)
+		if a.Object.IsNamespace() {
+			delete(c.gone, a.Object.Name)
+		}
+	case a.Operation == rule.Delete && a.stored != nil:
+		c.store.remove(a.stored.Key)
+	}
+	c.observe(a)
+}
+
+// serverFields are the parts of metadata that only the API server writes.
+func serverFields() [4]string {
+	return [4]string{"uid", "creationTimestamp", "generation", "resourceVersion"}
+}
+
+// inherit gives the new form of an object what the API server keeps from the old one.
+func inherit(o, old *kube.Object) *kube.Object {
+	metadata := maps.Clone(value.MapAt(o.Tree, "metadata"))
+	for _, field := range serverFields() {
+		if v, ok := value.Lookup(old.Tree, "metadata", field); ok {
+			metadata[field] = v
+		}
+	}
+	return o.With(metadata, "metadata")
+}
+
+// stamp fills in the server's fields, as the API server does between mutation and validation.
+func (c *Cluster) stamp(o, old *kube.Object) *kube.Object {
+	if c.opts.Suite {
+		return o
+	}
+	written := value.MapAt(o.Tree, "metadata")
+	metadata := make(map[string]any, len(written)+len(serverFields()))
+	maps.Copy(metadata, written)
+	for i, initial := range [4]any{o.UID(), c.timestamp, int64(1), "1"} {
+		if field := serverFields()[i]; metadata[field] == nil && (field != "generation" || o.Tree["spec"] != nil) {
+			metadata[field] = initial
+		}
+	}
+	if old != nil && !value.Equal(o.Tree, old.Tree) {
+		version, _ := strconv.Atoi(value.StringAt(metadata, "resourceVersion"))
+		metadata["resourceVersion"] = strconv.Itoa(version + 1)
+		if !value.Equal(o.Tree["spec"], old.Tree["spec"]) {
+			metadata["generation"] = value.At[int64](metadata, "generation") + 1
+		}
+	}
+	return o.With(metadata, "metadata")
+}
+
+func (c *Cluster) setClock(now time.Time) {
+	c.now, c.timestamp = now, now.UTC().Format(time.RFC3339)
+}
+
+// Content returns an object's tree without the fields that only the API server writes.
+func Content(o *kube.Object) map[string]any {
+	metadata := maps.Clone(value.MapAt(o.Tree, "metadata"))
+	for _, field := range serverFields() {
+		delete(metadata, field)
+	}
+	return value.With(o.Tree, metadata, "metadata")
+}

@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Labels are the controller's only memory of what it generated.
+const (
+	// LabelPrefix starts the name of every label that tracks a generated object.
+	LabelPrefix = "generate.kyverno.io/"
+	// ManagedByLabel is set to "kyverno" on generated objects.
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+
+	policyNameLabel      = LabelPrefix + "policy-name"
+	policyNamespaceLabel = LabelPrefix + "policy-namespace"
+	ruleNameLabel        = LabelPrefix + "rule-name"
+	triggerUIDLabel      = LabelPrefix + "trigger-uid"
+	sourceUIDLabel       = LabelPrefix + "source-uid"
+	cloneSourceLabel     = LabelPrefix + "clone-source"
+)
+
+func withLabels(o *kube.Object, labels map[string]any) *kube.Object {
+	return o.With(value.Merge(o.Labels(), labels), "metadata", "labels")
+}
+
+// track labels the object of an effect with its rule, its trigger and its source.
+func track(effect rule.Effect, meta *rule.Meta, trigger *kube.Object) *kube.Object {
+	labels := map[string]any{ManagedByLabel: "kyverno", policyNameLabel: meta.Policy.Name}
+	describe := func(role string, o *kube.Object) {
+		for part, text := range map[string]string{"group": o.Group, "version": o.Version, "kind": o.Kind, "namespace": o.Namespace, "uid": o.UID()} {
+			labels[LabelPrefix+role+"-"+part] = text
+		}
+	}
+	describe("trigger", trigger)
+	classic := meta.Policy.Family == rule.Classic
+	if classic {
+		labels[policyNamespaceLabel], labels[ruleNameLabel] = meta.Policy.Namespace, meta.Name
+	} else {
+		labels[LabelPrefix+"trigger-name"] = trigger.Name
+	}
+	switch {
+	case effect.Source != nil && classic:
+		labels[cloneSourceLabel] = ""
+		describe("source", effect.Source)
+	case effect.Source != nil:
+		labels[sourceUIDLabel] = effect.Source.UID()
+	}
+	return withLabels(effect.Object, labels)
+}
+
+// madeBy reports whether the object's labels name the rule.
+func madeBy(o *kube.Object, meta *rule.Meta) bool {
+	labels, policy := o.Labels(), meta.Policy
+	if labels.Get(policyNameLabel) != policy.Name {
+		return false
+	}
+	if policy.Family != rule.Classic {
+		return !labels.Has(ruleNameLabel) && (policy.Namespace == "" || policy.Namespace == labels.Get(LabelPrefix+"trigger-namespace"))
+	}
+	return labels.Get(policyNamespaceLabel) == policy.Namespace && labels.Get(ruleNameLabel) == meta.Name
+}
+
+// madeFor returns those of the linked objects that the rule made.
+func (c *Cluster) madeFor(meta *rule.Meta, r relation, target string) []*kube.Object {
+	return slices.DeleteFunc(c.store.linked(r, target), func(o *kube.Object) bool { return !madeBy(o, meta) })
+}
+
+// makerOf returns the installed rule that made an object, or nil.
+func (c *Cluster) makerOf(o *kube.Object) rule.Deferred {
+	if !o.Labels().Has(policyNameLabel) {
+		return nil
+	}
+	for _, r := range c.set.All(rule.Generate) {
+		if madeBy(o, r.Meta()) {
+			return r.(rule.Deferred)
+		}
+	}
+	return nil
+}
+
+// triggerOf returns the stored trigger of a generated object, or nil.
+func (c *Cluster) triggerOf(o *kube.Object) *kube.Object {
+	if found := c.store.linked(hasUID, o.Labels().Get(triggerUIDLabel)); len(found) > 0 {
+		return found[0]
+	}
+	return nil
+}

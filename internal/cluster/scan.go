@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+)
+
+// Scan judges the stored objects as the background scan does, and returns the reviews.
+func (c *Cluster) Scan() []*rule.Review {
+	objects := c.store.all()
+	reviews := make([]*rule.Review, len(objects))
+	parallel.For(c.opts.Workers, len(objects), func(i int) { reviews[i] = c.scanOne(objects[i]) })
+	c.log.Reviews = append(c.log.Reviews, reviews...)
+	return reviews
+}
+
+func (c *Cluster) scanOne(o *kube.Object) *rule.Review {
+	review := &rule.Review{Operation: rule.Create, Process: rule.BackgroundScan, Submitted: o, Object: o}
+	env := c.backgroundEnv(o, c.World())
+	set := c.set
+	if c.opts.FilterScans {
+		set = c.rulesFor(&env.Request)
+	}
+	set.Judge(rule.VerifyImages, env, review)
+	set.Judge(rule.Validate, env, review)
+	for i, result := range slices.Backward(review.Results) {
+		review.Results[i].Denies = false
+		if result.Cause == rule.CausePrecondition && result.Rule.Policy.Family != rule.Classic {
+			review.Results = slices.Delete(review.Results, i, i+1)
+			if c.opts.Timed {
+				review.Elapsed = slices.Delete(review.Elapsed, i, i+1)
+			}
+		}
+	}
+	return review
+}
+
+// Preview judges an object on its own, in every phase. Nothing is stored, nothing is
+// denied, and the results of Deferred rules keep their effects.
+func (c *Cluster) Preview(o *kube.Object, operation rule.Operation) *rule.Review {
+	return c.preview(c.newRequest(operation, c.withDefaults(c.Place(o)), c.opts.User))
+}
+
+// PreviewJSON is Preview for a payload that is no Kubernetes object.
+func (c *Cluster) PreviewJSON(payload *kube.Object) *rule.Review {
+	return c.preview(&admission{
+		Request: rule.Request{Operation: rule.Create, Object: payload, JSON: true},
+		review:  &rule.Review{Operation: rule.Create, Submitted: payload},
+	})
+}
+
+func (c *Cluster) preview(a *admission) *rule.Review {
+	c.mutate(a, c.World())
+	env := c.env(a, c.World())
+	for phase := rule.Validate; phase < rule.Phases; phase++ {
+		c.set.Judge(phase, env, a.review)
+	}
+	c.log.Reviews = append(c.log.Reviews, a.review)
+	return a.review
+}

@@ -1,0 +1,161 @@
+package classic
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/engine/match"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// AutogenAnnotation narrows autogen to some controllers, or turns it off with "none".
+const AutogenAnnotation = "pod-policies.kyverno.io/autogen-controllers"
+
+const maxNameLength = 63
+
+// variant is a Pod rule rewritten for controllers.
+type variant struct {
+	index    int // of the written rule
+	prefix   string
+	kinds    []string
+	template value.Path // where those kinds keep their Pod template
+}
+
+func planAutogen(policy *kube.Object, specs []*ruleSpec) []variant {
+	if slices.ContainsFunc(specs, func(spec *ruleSpec) bool { return spec.autogenObstacle() != nil }) {
+		return nil
+	}
+	annotation, narrowed := policy.Annotations().Lookup(AutogenAnnotation)
+	wanted := func(kinds ...string) []string {
+		return slices.DeleteFunc(kinds, func(kind string) bool {
+			return narrowed && annotation != "all" && !slices.Contains(strings.Split(annotation, ","), match.ParseKind(kind).Kind)
+		})
+	}
+	templates := []variant{
+		{prefix: "autogen-", template: value.Path{"spec", "template"}, kinds: wanted(
+			"apps/v1/DaemonSet", "apps/v1/Deployment", "batch/v1/Job", "apps/v1/ReplicaSet", "v1/ReplicationController", "apps/v1/StatefulSet")},
+		{prefix: "autogen-cronjob-", template: value.Path{"spec", "jobTemplate", "spec", "template"}, kinds: wanted("batch/v1/CronJob")},
+	}
+	var variants []variant
+	for i, spec := range specs {
+		for _, v := range templates {
+			if v.index = i; len(v.kinds) > 0 && spec.isPodRule() {
+				variants = append(variants, v)
+			}
+		}
+	}
+	return variants
+}
+
+func isPod(kind string) bool {
+	parsed := match.ParseKind(kind)
+	return parsed.Kind == "Pod" && parsed.Subresource == ""
+}
+
+func (s *ruleSpec) isPodRule() bool {
+	excluded := s.Exclude.Kinds()
+	return slices.ContainsFunc(s.Match.Kinds(), isPod) && (len(excluded) == 0 || slices.ContainsFunc(excluded, isPod)) &&
+		!strings.HasPrefix(s.Name, "autogen-") && (s.Mutate == nil || len(s.Mutate.Targets) == 0) &&
+		(s.Validate == nil || s.Validate.Manifests == nil)
+}
+
+// autogenObstacle returns the field of the rule that turns autogen off for its whole policy, or nil.
+func (s *ruleSpec) autogenObstacle() value.Path {
+	switch {
+	case s.Generate != nil:
+		return s.Generate.At.Path
+	case s.Mutate != nil && s.Mutate.JSON != "":
+		return s.Mutate.At.Path.Field("patchesJson6902")
+	case s.Mutate != nil:
+		if i := slices.IndexFunc(s.Mutate.ForEach, func(l patchLoopSpec) bool { return l.JSON != "" }); i >= 0 {
+			return s.Mutate.ForEach[i].At.Path.Field("patchesJson6902")
+		}
+	}
+	for _, filter := range slices.Concat(s.Match.Filters(), s.Exclude.Filters()) {
+		switch r, at := filter.Resources, filter.At.Path.Field("resources"); {
+		case r.Name != "":
+			return at.Field("name")
+		case len(r.Names) > 0:
+			return at.Field("names")
+		case r.Selector != nil:
+			return at.Field("selector")
+		case r.Annotations != nil:
+			return at.Field("annotations")
+		case len(r.Kinds) > 1 && slices.ContainsFunc(r.Kinds, isPod):
+			return at.Field("kinds")
+		}
+	}
+	return nil
+}
+
+func (v variant) name(written string) string {
+	name := v.prefix + written
+	return name[:min(len(name), maxNameLength)]
+}
+
+// retarget returns the block with the variant's kinds in place of Pod.
+func (v variant) retarget(block match.Spec) match.Spec {
+	block.Any, block.All = slices.Clone(block.Any), slices.Clone(block.All)
+	filters := []*match.FilterSpec{&block.FilterSpec}
+	for _, list := range [][]match.FilterSpec{block.Any, block.All} {
+		for i := range list {
+			filters = append(filters, &list[i])
+		}
+	}
+	for _, filter := range filters {
+		if slices.ContainsFunc(filter.Resources.Kinds, isPod) {
+			filter.Resources.Kinds = v.kinds
+		}
+	}
+	return block
+}
+
+// rewrite returns the variant of a rule's tree.
+func (v variant) rewrite(written map[string]any) map[string]any {
+	tree := value.MapAt(value.MapStrings(written, v.replacer(written).Replace))
+	tree["name"] = v.name(value.StringAt(written, "name"))
+	for _, block := range []string{"match", "exclude"} {
+		value.Walk(tree[block], func(_ value.Path, node any) {
+			if slices.ContainsFunc(value.ListAt(node, "kinds"), func(kind any) bool { return isPod(value.Text(kind)) }) {
+				value.MapAt(node)["kinds"] = value.List(v.kinds)
+			}
+		})
+	}
+	validate, mutate := value.MapAt(tree, "validate"), value.MapAt(tree, "mutate")
+	v.nest(validate, "pattern")
+	v.nest(value.MapAt(validate, "assert"), "object")
+	v.nest(value.MapAt(validate, "assert"), "oldObject")
+	alternatives := value.ListAt(validate, "anyPattern")
+	for i, alternative := range alternatives {
+		alternatives[i] = value.With(nil, alternative, v.template...)
+	}
+	v.nest(mutate, "patchStrategicMerge")
+	for _, entry := range value.ListAt(mutate, "foreach") {
+		v.nest(value.MapAt(entry), "patchStrategicMerge")
+		maps.DeleteFunc(value.MapAt(entry), func(key string, _ any) bool { return key == "order" || key == "foreach" })
+	}
+	return tree
+}
+
+func (v variant) nest(parent map[string]any, key string) {
+	if parent[key] != nil {
+		parent[key] = value.With(nil, parent[key], v.template...)
+	}
+}
+
+// replacer rewrites paths as plain text, as Kyverno does: messages change too.
+func (v variant) replacer(written map[string]any) *strings.Replacer {
+	owner, template := "request.", strings.Join(v.template, ".")
+	if value.MapAt(written, "validate", "cel") != nil {
+		owner = ""
+	}
+	var pairs []string
+	for _, root := range []string{"object", "oldObject"} {
+		for _, part := range []string{"spec", "metadata"} {
+			pairs = append(pairs, owner+root+"."+part, owner+root+"."+template+"."+part)
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}

@@ -1,0 +1,73 @@
+package classic
+
+import (
+	"fmt"
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/cond"
+	"github.com/kpol-dev/kpol/internal/engine/match"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
+	"github.com/kpol-dev/kpol/internal/kube"
+)
+
+type cleanupSpec struct {
+	At          diag.Pos
+	Context     []vars.EntrySpec `json:"context"`
+	Match       match.Spec       `json:"match" required:"true"`
+	Exclude     match.Spec       `json:"exclude"`
+	Conditions  map[string]any   `json:"conditions"`
+	Schedule    string           `json:"schedule" required:"true"`
+	Propagation string           `json:"deletionPropagationPolicy" enum:"Foreground,Background,Orphan"`
+}
+
+// cleanupRule is the one rule of a CleanupPolicy or ClusterCleanupPolicy.
+type cleanupRule struct {
+	meta           rule.Meta
+	match, exclude match.Block
+	context        vars.Context
+	conditions     cond.Set
+}
+
+func (b *builder) buildCleanup() {
+	spec := decodeSpec[cleanupSpec](b.policy.Object, b.problems)
+	if _, err := cron.ParseStandard(spec.Schedule); err != nil && spec.Schedule != "" {
+		b.refuse(spec.At.Field("schedule"), "%q is not a cron schedule: %v", spec.Schedule, err)
+	}
+	for _, block := range []*match.Spec{&spec.Match, &spec.Exclude} {
+		refuseUsers(block, "a cleanup policy", b.problems)
+		b.checkNamespaced(block)
+	}
+	b.policy.Schedule = spec.Schedule
+	b.policy.Rules = []rule.Rule{&cleanupRule{
+		meta:       rule.Meta{Policy: b.policy, Pos: spec.At, Phase: rule.Cleanup, Orphan: spec.Propagation == "Orphan"},
+		match:      match.Compile(&spec.Match, match.Include, b.problems),
+		exclude:    match.Compile(&spec.Exclude, match.Exclude, b.problems),
+		context:    vars.CompileContext(spec.Context, b.opts, b.problems),
+		conditions: cond.Compile(spec.Conditions, spec.At.Field("conditions"), b.problems),
+	}}
+}
+
+func (r *cleanupRule) Meta() *rule.Meta { return &r.meta }
+
+func (r *cleanupRule) Selects(kind kube.Kind, subresource string) bool {
+	return r.match.Selects(kind, subresource)
+}
+
+func (r *cleanupRule) Matches(env *rule.Env) bool {
+	return inPolicyNamespace(r.meta.Policy, env) && r.match.Takes(env) && !r.exclude.Takes(env)
+}
+
+func (r *cleanupRule) Eval(env *rule.Env) rule.Result {
+	scope := r.context.Bind(vars.NewScope(env, &r.meta).Bind("target", env.Subject().Tree))
+	verdict, err := evalConditions("conditions", &r.conditions, scope)
+	switch {
+	case err != nil:
+		return rule.Errored(fmt.Errorf("failed to evaluate conditions: %w", err))
+	case verdict.Holds:
+		return rule.Passed("the object would be deleted")
+	}
+	return rule.Failed("conditions not met")
+}

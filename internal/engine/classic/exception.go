@@ -1,0 +1,101 @@
+package classic
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/cond"
+	"github.com/kpol-dev/kpol/internal/engine/match"
+	"github.com/kpol-dev/kpol/internal/engine/pss"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+type exceptionSpec struct {
+	At          diag.Pos
+	Background  *bool           `json:"background"`
+	Conditions  map[string]any  `json:"conditions"`
+	Exceptions  []exceptedRules `json:"exceptions" required:"true"`
+	Match       match.Spec      `json:"match" required:"true"`
+	PodSecurity []pss.Exclusion `json:"podSecurity"`
+}
+
+type exceptedRules struct {
+	PolicyName string   `json:"policyName" required:"true"`
+	RuleNames  []string `json:"ruleNames" required:"true"`
+}
+
+// exception is a compiled PolicyException.
+type exception struct {
+	doc        *kube.Object
+	rules      []exceptedRules
+	background bool
+	match      match.Block
+	conditions cond.Set
+	controls   []pss.Exclusion
+}
+
+func compileException(doc *kube.Object) (*exception, diag.List) {
+	var problems diag.List
+	spec := decodeSpec[exceptionSpec](doc, &problems)
+	e := &exception{
+		doc: doc, rules: spec.Exceptions, background: orDefault(spec.Background, true), controls: spec.PodSecurity,
+		match:      match.Compile(&spec.Match, match.Exception, &problems),
+		conditions: cond.Compile(spec.Conditions, spec.At.Field("conditions"), &problems),
+	}
+	problems.Join(pss.CheckExclusions(spec.PodSecurity))
+	if e.background {
+		refuseUsers(&spec.Match, "an exception with background: true", &problems)
+	}
+	return e, problems
+}
+
+func (c *Compiler) exceptionsFor(meta *rule.Meta) []*exception {
+	var bound []*exception
+	for _, e := range c.exceptions {
+		if slices.ContainsFunc(e.rules, func(named exceptedRules) bool {
+			return named.PolicyName == meta.Policy.Path() && value.AnyWildcard(named.RuleNames, meta.Name)
+		}) {
+			bound = append(bound, e)
+		}
+	}
+	return bound
+}
+
+// applicable returns the exceptions that cover the request. One whose conditions raise an error does not.
+func applicable(exceptions []*exception, scope *vars.Scope) []*exception {
+	env := scope.Env()
+	var covering []*exception
+	for _, e := range exceptions {
+		var step *rule.Step
+		if env.Trace != nil {
+			step = env.Trace.Enter(rule.StepException, "%s", e.doc)
+		}
+		covers := (e.background || !env.Background) && e.match.Takes(env)
+		if covers {
+			verdict, err := e.conditions.Eval(scope)
+			covers = err == nil && verdict.Holds
+		}
+		if step != nil {
+			env.Trace.Leave(step, strconv.FormatBool(covers))
+		}
+		if covers {
+			covering = append(covering, e)
+		}
+	}
+	return covering
+}
+
+func excepted(exceptions []*exception) rule.Result {
+	var paths, names []string
+	var docs []*kube.Object
+	for _, e := range exceptions {
+		paths, names, docs = append(paths, e.doc.Path()), append(names, e.doc.Name), append(docs, e.doc)
+	}
+	return rule.Skipped(rule.CauseException, "rule is skipped due to policy exception: "+strings.Join(paths, ", ")).
+		With(rule.Detail{Exceptions: docs, Properties: map[string]string{"exceptions": strings.Join(names, ",")}})
+}

@@ -1,0 +1,93 @@
+package classic
+
+import (
+	"fmt"
+	"net/http"
+	"path"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/jp"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+type globalSpec struct {
+	At       diag.Pos
+	Resource *struct {
+		Group     string `json:"group"`
+		Version   string `json:"version" required:"true"`
+		Resource  string `json:"resource" required:"true"`
+		Namespace string `json:"namespace"`
+	} `json:"kubernetesResource"`
+	APICall *struct {
+		vars.CallSpec
+		RefreshInterval string `json:"refreshInterval"`
+		RetryLimit      int    `json:"retryLimit"`
+	} `json:"apiCall"`
+	Projections []struct {
+		At       diag.Pos
+		Name     string `json:"name" required:"true"`
+		JMESPath string `json:"jmesPath" required:"true"`
+	} `json:"projections"`
+}
+
+// Global is a compiled GlobalContextEntry.
+type Global struct {
+	call        rule.Call
+	lists       bool // its data is the items of the reply
+	projections map[string]*jp.Expr
+}
+
+// IsGlobal reports whether CompileGlobal takes the object.
+func IsGlobal(o *kube.Object) bool { return o.Group == Group && o.Kind == "GlobalContextEntry" }
+
+// CompileGlobal returns nil for an entry that a cluster would refuse.
+func CompileGlobal(doc *kube.Object) (*Global, diag.List) {
+	var problems diag.List
+	spec := decodeSpec[globalSpec](doc, &problems)
+	g := &Global{projections: map[string]*jp.Expr{}}
+	switch r := spec.Resource; {
+	case (r == nil) == (spec.APICall == nil):
+		problems.Errorf(spec.At, diag.CodePolicy, "a GlobalContextEntry needs exactly one of kubernetesResource and apiCall")
+	case r != nil:
+		url := path.Join("/apis", r.Group, r.Version)
+		if r.Group == "" {
+			url = path.Join("/api", r.Version)
+		}
+		if r.Namespace != "" {
+			url = path.Join(url, "namespaces", r.Namespace)
+		}
+		g.call, g.lists = rule.Call{Method: http.MethodGet, URL: path.Join(url, r.Resource)}, true
+	default:
+		if g.call = spec.APICall.Call(&problems); (g.call.Body != nil) != (g.call.Method == http.MethodPost) {
+			problems.Errorf(spec.At.Field("apiCall"), diag.CodePolicy, "an apiCall has data if, and only if, its method is POST")
+		}
+	}
+	for _, projection := range spec.Projections {
+		var err error
+		g.projections[projection.Name], err = jp.Compile(projection.JMESPath)
+		problems.Add(projection.At.Field("jmesPath"), diag.CodeExpression, err)
+	}
+	if problems.HasErrors() {
+		return nil, problems
+	}
+	return g, problems
+}
+
+// Data returns the entry's data, or a projection of it.
+func (g *Global) Data(world rule.World, projection string) (any, error) {
+	data, err := vars.Fetch(world, g.call)
+	if g.lists {
+		data = value.ListAt(data, "items")
+	}
+	if err != nil || projection == "" {
+		return data, err
+	}
+	expr, ok := g.projections[projection]
+	if !ok {
+		return nil, fmt.Errorf("the GlobalContextEntry has no projection %q", projection)
+	}
+	return expr.Search(data, nil)
+}

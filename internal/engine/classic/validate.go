@@ -1,0 +1,149 @@
+package classic
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/assert"
+	"github.com/kpol-dev/kpol/internal/engine/match"
+	"github.com/kpol-dev/kpol/internal/engine/pss"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+func (b *builder) compileValidation(spec *ruleSpec, logic *ruleLogic) {
+	v := spec.Validate
+	logic.denies = b.compileAction(v.FailureAction, v.FailureActionOverrides)
+	logic.excusesOld = orDefault(v.AllowExistingViolations, true) && v.CEL == nil
+	if v.forms()+count(v.Assert != nil, v.CEL != nil, v.Manifests != nil, v.PodSecurity != nil) != 1 {
+		b.refuse(v.At, "validate needs exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests")
+		return
+	}
+	words := wording{rule: spec.Name, passed: fmt.Sprintf("validation rule '%s' passed.", spec.Name)}
+	// A message that does not compile changes only the text.
+	words.message = vars.CompileText(v.Message, v.At.Field("message"), new(diag.List))
+	switch {
+	case v.CEL != nil:
+		logic.body = b.compileCEL(spec)
+	case v.PodSecurity != nil:
+		check, problems := pss.Compile(*v.PodSecurity)
+		b.problems.Join(problems)
+		logic.body = podSecurity{spec.Name, check}
+	case v.Assert != nil:
+		assert.Validate(v.Assert, func(path value.Path, err error) {
+			b.problems.Add(v.At.Field("assert").Field(path...), diag.CodeExpression, err)
+		})
+		logic.body = assertion{words, v.Assert}
+	case v.Manifests != nil:
+		logic.body = b.compileManifests(spec)
+	default:
+		logic.body = objectCheck{b.compileCheck(v.checkSpec, v.At, words, 0)}
+	}
+}
+
+// wording is what a check's messages are made of.
+type wording struct {
+	rule    string
+	passed  string
+	message vars.Text
+}
+
+type override struct {
+	enforce    bool
+	namespaces []string
+	selector   *match.Selector
+}
+
+// compileAction returns the test of whether a violation denies the request.
+// A rule's own action and overrides win over its policy's.
+func (b *builder) compileAction(action string, specs []overrideSpec) func(*rule.Env, rule.Status) bool {
+	if action == "" && len(specs) == 0 {
+		specs = b.spec.FailureActionOverrides
+	}
+	enforce := strings.EqualFold(cmp.Or(action, b.spec.FailureAction), "Enforce")
+	overrides := make([]override, len(specs))
+	for i, spec := range specs {
+		selector, err := match.CompileSelector(spec.NamespaceSelector)
+		b.problems.Add(spec.At.Field("namespaceSelector"), diag.CodeValue, err)
+		overrides[i] = override{strings.EqualFold(spec.Action, "Enforce"), spec.Namespaces, selector}
+	}
+	b.checkOverrides(specs)
+	failOpen := b.policy.FailOpen
+	return func(env *rule.Env, status rule.Status) bool {
+		if status == rule.Error && failOpen {
+			return false
+		}
+		if i := slices.IndexFunc(overrides, func(o override) bool { return o.covers(env) }); i >= 0 {
+			return overrides[i].enforce
+		}
+		return enforce
+	}
+}
+
+func (o override) covers(env *rule.Env) bool {
+	namespace := env.Subject().Namespace
+	if o.namespaces == nil && o.selector == nil || o.namespaces != nil && !value.AnyWildcard(o.namespaces, namespace) {
+		return false
+	}
+	return o.selector == nil || namespace != "" && o.selector.Matches(env.World.NamespaceLabels(namespace))
+}
+
+// podSecurity is the body of a validate.podSecurity rule.
+type podSecurity struct {
+	rule  string
+	check *pss.Check
+}
+
+func (p podSecurity) eval(scope *vars.Scope) rule.Result { return p.evalExcused(scope, nil) }
+
+func (p podSecurity) evalExcused(scope *vars.Scope, exceptions []*exception) rule.Result {
+	var excused []pss.Exclusion
+	for _, e := range exceptions {
+		if len(e.controls) == 0 {
+			return excepted(exceptions)
+		}
+		excused = append(excused, e.controls...)
+	}
+	object := scope.Env().Object
+	if object == nil {
+		return rule.Result{}
+	}
+	result := p.check.Eval(p.rule, object, excused)
+	if result.Cause == rule.CauseException {
+		return excepted(exceptions)
+	}
+	return result
+}
+
+// assertion is the body of a validate.assert rule.
+type assertion struct {
+	wording
+	tree any
+}
+
+func (a assertion) eval(scope *vars.Scope) rule.Result {
+	variables, err := scope.Tree()
+	if err != nil {
+		return rule.Errored(err)
+	}
+	failures, err := assert.Evaluator{Host: scope, Bindings: variables}.Check(a.tree, variables["request"])
+	if err != nil {
+		return rule.Errored(fmt.Errorf("failed to apply assertion: %w", err))
+	}
+	if len(failures) == 0 {
+		return rule.Passed(a.passed)
+	}
+	texts := make([]string, len(failures))
+	for i, failure := range failures {
+		texts[i] = failure.String()
+	}
+	var detail rule.Detail
+	if path := failures[0].Path; len(path) > 0 && path[0] == "object" {
+		detail.Path = path[1:]
+	}
+	return rule.Failed(strings.Join(texts, "; ")).With(detail)
+}

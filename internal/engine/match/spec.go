@@ -1,0 +1,105 @@
+package match
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+)
+
+// Spec is a match or exclude block.
+type Spec struct {
+	FilterSpec
+	Any []FilterSpec `json:"any"`
+	All []FilterSpec `json:"all"`
+}
+
+// FilterSpec is one item of any or all, or the older bare form.
+type FilterSpec struct {
+	At           diag.Pos
+	Resources    ResourcesSpec `json:"resources"`
+	Roles        []string      `json:"roles"`
+	ClusterRoles []string      `json:"clusterRoles"`
+	Subjects     []subject     `json:"subjects"`
+}
+
+// ResourcesSpec describes the objects that a filter takes.
+type ResourcesSpec struct {
+	Kinds             []string              `json:"kinds"`
+	Name              string                `json:"name"`
+	Names             []string              `json:"names"`
+	Namespaces        []string              `json:"namespaces"`
+	Annotations       map[string]string     `json:"annotations"`
+	Selector          *metav1.LabelSelector `json:"selector"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
+	Operations        []rule.Operation      `json:"operations" enum:"CREATE,UPDATE,DELETE,CONNECT"`
+}
+
+type subject struct {
+	At        diag.Pos `json:"-"`
+	APIGroup  string   `json:"apiGroup,omitempty"`
+	Kind      string   `json:"kind" required:"true" enum:"User,Group,ServiceAccount"`
+	Name      string   `json:"name" required:"true"`
+	Namespace string   `json:"namespace,omitempty"`
+}
+
+// Filters returns the filters that count: any wins over all, and both over the bare form.
+func (s *Spec) Filters() []FilterSpec {
+	switch {
+	case len(s.Any) > 0:
+		return s.Any
+	case len(s.All) > 0:
+		return s.All
+	case s.Empty():
+		return nil
+	}
+	return []FilterSpec{s.FilterSpec}
+}
+
+// Kinds returns the kinds that the block lists.
+func (s *Spec) Kinds() []string {
+	var kinds []string
+	for _, filter := range s.Filters() {
+		kinds = append(kinds, filter.Resources.Kinds...)
+	}
+	return kinds
+}
+
+// NamesUsers reports whether the filter has subjects or roles.
+func (f *FilterSpec) NamesUsers() bool { return len(f.Roles)+len(f.ClusterRoles)+len(f.Subjects) > 0 }
+
+// Empty reports whether the filter says nothing.
+func (f *FilterSpec) Empty() bool { return !f.NamesUsers() && f.Resources.empty() }
+
+func (r *ResourcesSpec) empty() bool {
+	return len(r.Kinds)+len(r.Name)+len(r.Names)+len(r.Namespaces)+len(r.Annotations)+len(r.Operations) == 0 &&
+		r.Selector == nil && r.NamespaceSelector == nil
+}
+
+// check reports what a cluster refuses in any block.
+func (s *Spec) check(problems *diag.List) {
+	if len(s.Any) > 0 && len(s.All) > 0 {
+		problems.Errorf(s.At, diag.CodePolicy, "%s cannot have both any and all", s.At.Path)
+	}
+	if len(s.Any)+len(s.All) > 0 && !s.Resources.empty() {
+		problems.Errorf(s.At.Field("resources"), diag.CodePolicy, "%s cannot have resources beside any or all", s.At.Path)
+	}
+	for _, f := range s.Filters() {
+		at := f.At.Field("resources")
+		if f.Resources.Name != "" && len(f.Resources.Names) > 0 {
+			problems.Errorf(at.Field("name"), diag.CodePolicy, "a filter cannot have both name and names")
+		}
+		for i, role := range f.Roles {
+			if strings.Count(role, ":") != 1 {
+				problems.Errorf(f.At.Field("roles").Index(i), diag.CodeValue, "the role %q must be written as namespace:name", role)
+			}
+		}
+		for _, who := range f.Subjects {
+			if who.Kind == "ServiceAccount" && who.Namespace == "" {
+				problems.Errorf(who.At, diag.CodeValue, "the ServiceAccount %q needs a namespace", who.Name)
+			}
+		}
+	}
+}

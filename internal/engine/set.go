@@ -1,0 +1,221 @@
+// Package engine compiles policies of every kind into one Set, and takes a request
+// through its rules in a cluster's order. It does no I/O and decides no lifecycle:
+// rules that write return their effects as data, and the cluster carries them out.
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/celpolicy"
+	"github.com/kpol-dev/kpol/internal/engine/classic"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// IsPolicy reports whether the object is a policy of any kind.
+func IsPolicy(o *kube.Object) bool { return classic.IsPolicy(o) || celpolicy.IsPolicy(o) }
+
+// IsCompanion reports whether the object is an exception, a binding or a GlobalContextEntry.
+func IsCompanion(o *kube.Object) bool {
+	return classic.IsCompanion(o) || classic.IsGlobal(o) || celpolicy.IsCompanion(o)
+}
+
+// Takes reports whether Compile has a use for the object.
+func Takes(o *kube.Object) bool { return IsPolicy(o) || IsCompanion(o) }
+
+// Options change how a Set is compiled and run.
+type Options struct {
+	rule.Options
+	Workers int
+	Timed   bool // fill Review.Elapsed
+}
+
+// Set is a group of compiled policies. It is safe for concurrent use.
+type Set struct {
+	// Policies is in the order in which a cluster runs them.
+	Policies []*rule.Policy
+
+	opts    Options
+	globals map[string]*classic.Global
+	all     byPhase
+	index   sync.Map // indexKey to *byPhase
+
+	builtIn, following func() *Set
+}
+
+type byPhase [rule.Phases][]rule.Rule
+
+// Compile compiles the policies and companions among docs. A policy that a
+// cluster would refuse is reported and left out.
+func Compile(docs []*kube.Object, opts Options) (*Set, diag.List) {
+	s := &Set{opts: opts, globals: map[string]*classic.Global{}}
+	docs, problems := withoutRepeats(filter(docs, Takes))
+	for _, doc := range filter(docs, classic.IsGlobal) {
+		global, found := classic.CompileGlobal(doc)
+		if problems.Join(found); global != nil {
+			s.globals[doc.Name] = global
+		}
+	}
+	classics, found := classic.NewCompiler(filter(docs, classic.IsCompanion), opts.Options)
+	problems.Join(found)
+	cels, found := celpolicy.NewCompiler(filter(docs, celpolicy.IsCompanion), opts.Options)
+	problems.Join(found)
+
+	docs = filter(docs, IsPolicy)
+	policies, each := make([]*rule.Policy, len(docs)), make([]diag.List, len(docs))
+	parallel.For(opts.Workers, len(docs), func(i int) {
+		if classic.IsPolicy(docs[i]) {
+			policies[i], each[i] = classics.Compile(docs[i])
+		} else {
+			policies[i], each[i] = cels.Compile(docs[i])
+		}
+		for _, problem := range each[i] {
+			problem.Message = docs[i].String() + ": " + problem.Message
+		}
+	})
+	s.Policies = slices.DeleteFunc(policies, func(p *rule.Policy) bool { return p == nil })
+	s.arrange()
+	return s, append(problems, slices.Concat(each...)...)
+}
+
+func filter(objects []*kube.Object, keep func(*kube.Object) bool) []*kube.Object {
+	return slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return !keep(o) })
+}
+
+// withoutRepeats drops further copies of a document. Copies that differ all stay,
+// with an error, since file order must not decide which one counts.
+func withoutRepeats(docs []*kube.Object) (unique []*kube.Object, problems diag.List) {
+	seen := map[kube.Key]*kube.Object{}
+	for _, doc := range docs {
+		first, repeated := seen[doc.Key]
+		if repeated && value.Equal(value.Without(first.Tree, "metadata"), value.Without(doc.Tree, "metadata")) {
+			continue
+		}
+		if repeated {
+			problems.Errorf(doc.Pos(), diag.CodePolicy, "%s is also defined, differently, at %s; a cluster holds only one of them",
+				doc, first.Pos().Locate())
+		}
+		seen[doc.Key], unique = doc, append(unique, doc)
+	}
+	return unique, problems
+}
+
+func (s *Set) arrange() {
+	slices.SortStableFunc(s.Policies, func(a, b *rule.Policy) int {
+		if s.opts.Suite { // the Kyverno CLI goes by family, and then by file order
+			return cmp.Compare(suiteRank(a), suiteRank(b))
+		}
+		return cmp.Or(cmp.Compare(webhookOf(a), webhookOf(b)), a.Compare(b.Key))
+	})
+	for _, policy := range s.Policies {
+		for _, r := range policy.Rules {
+			s.all[r.Meta().Phase] = append(s.all[r.Meta().Phase], r)
+		}
+	}
+	s.prepareSubsets()
+}
+
+func (s *Set) prepareSubsets() {
+	s.builtIn = s.subset(func(meta *rule.Meta) bool { return meta.Policy.Family == rule.Kubernetes })
+	s.following = s.subset(func(meta *rule.Meta) bool { return meta.FollowsController })
+}
+
+func (s *Set) subset(keep func(*rule.Meta) bool) func() *Set {
+	return sync.OnceValue(func() *Set {
+		subset := &Set{opts: s.opts}
+		for phase, rules := range s.all {
+			subset.all[phase] = slices.DeleteFunc(slices.Clone(rules), func(r rule.Rule) bool { return !keep(r.Meta()) })
+		}
+		subset.prepareSubsets()
+		return subset
+	})
+}
+
+// webhook numbers the steps of admission in the order in which the API server takes them.
+type webhook uint8
+
+const (
+	builtIn webhook = iota
+	celWebhook
+	classicFail
+	classicIgnore
+	namespacedCELWebhook
+)
+
+func webhookOf(p *rule.Policy) webhook {
+	switch {
+	case p.Family == rule.Kubernetes:
+		return builtIn
+	case p.Family == rule.CEL && p.Namespace == "":
+		return celWebhook
+	case p.Family == rule.CEL:
+		return namespacedCELWebhook
+	case p.FailOpen:
+		return classicIgnore
+	}
+	return classicFail
+}
+
+func suiteRank(p *rule.Policy) int {
+	return slices.Index([]rule.Family{rule.Classic, rule.Kubernetes, rule.CEL}, p.Family)
+}
+
+// BuiltIn returns the policies that the API server runs itself, without Kyverno.
+func (s *Set) BuiltIn() *Set { return s.builtIn() }
+
+// FollowingController returns the rules that the background controller's own writes trigger.
+func (s *Set) FollowingController() *Set { return s.following() }
+
+// All returns every rule of a phase.
+func (s *Set) All(phase rule.Phase) []rule.Rule { return s.all[phase] }
+
+type indexKey struct {
+	kind        kube.Kind
+	subresource string
+	json        bool
+}
+
+// Select returns the rules of a phase that could match env's request.
+// A traced request gets them all, so that the trace shows why each does not.
+func (s *Set) Select(phase rule.Phase, env *rule.Env) []rule.Rule {
+	if len(s.all[phase]) == 0 || env.Trace != nil {
+		return s.all[phase]
+	}
+	key := indexKey{env.Kind, env.Subresource, env.JSON}
+	if known, ok := s.index.Load(key); ok {
+		return known.(*byPhase)[phase]
+	}
+	var selected byPhase
+	for p, rules := range s.all {
+		for _, r := range rules {
+			if key.json && r.Meta().Policy.Family != rule.Classic || !key.json && r.Selects(key.kind, key.subresource) {
+				selected[p] = append(selected[p], r)
+			}
+		}
+	}
+	s.index.Store(key, &selected)
+	return selected[phase]
+}
+
+// Global returns the data of a GlobalContextEntry, and whether the Set has that entry.
+func (s *Set) Global(world rule.World, name, projection string) (data any, found bool, err error) {
+	global, found := s.globals[name]
+	if found {
+		data, err = global.Data(world, projection)
+	}
+	return data, found, err
+}
+
+// CheckUpdate judges an edit to a policy as a cluster does. It returns the
+// generate rules whose target or source changed, which leave their objects behind.
+func CheckUpdate(before, after *kube.Object) (retargeted []string, err error) {
+	if !classic.IsPolicy(after) {
+		return nil, nil
+	}
+	return classic.CheckUpdate(before, after)
+}
