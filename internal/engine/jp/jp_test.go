@@ -50,7 +50,7 @@ func TestSearch(t *testing.T) {
 		`sort_by(list[:2], &n)[].s`: `["y","x"]`, `length(m.c)`: `error: JMESPath function 'length': Invalid type`,
 		`lenght(m)`: `error: unknown function "lenght"; did you mean "length"?`,
 		`length()`:  `error: incorrect number of args`, `m.[`: `error: SyntaxError: Incomplete expression at offset 3`,
-		`$test`: `error: SyntaxError`,
+		`$test`: `error: SyntaxError`, "a\u0080 b": `error: SyntaxError`,
 
 		// The results of the Kyverno CLI.
 		`add('1', '2')`: `"3"`, `add('10m', '1h')`: `error: JMESPath function 'add': Types mismatch`,
