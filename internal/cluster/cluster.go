@@ -17,6 +17,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -129,13 +130,20 @@ func (c *Cluster) Place(o *kube.Object) *kube.Object {
 	return o
 }
 
-// Seed stores objects that exist already. They are not admitted and trigger nothing.
-func (c *Cluster) Seed(objects []*kube.Object) {
+// Seed stores objects that exist already, and returns them as stored, in key order.
+// They are not admitted and trigger nothing.
+func (c *Cluster) Seed(objects []*kube.Object) []*kube.Object {
 	c.learnKinds(objects)
-	for _, o := range sortedByKey(slices.Clone(objects)) {
-		c.store.put(c.stamp(c.withDefaults(c.Place(o)), nil))
+	stored := make([]*kube.Object, len(objects))
+	parallel.For(c.opts.Workers, len(objects), func(i int) { stored[i] = c.stamp(c.withDefaults(c.Place(objects[i])), nil) })
+	for _, o := range sortedByKey(stored) {
+		c.store.put(o)
 	}
+	return stored
 }
+
+// Objects returns every stored object in key order.
+func (c *Cluster) Objects() []*kube.Object { return c.store.all() }
 
 func (c *Cluster) withDefaults(o *kube.Object) *kube.Object {
 	if c.opts.NoDefaults {

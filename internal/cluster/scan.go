@@ -8,9 +8,8 @@ import (
 	"github.com/kpol-dev/kpol/internal/parallel"
 )
 
-// Scan judges the stored objects as the background scan does, and returns the reviews.
-func (c *Cluster) Scan() []*rule.Review {
-	objects := c.store.all()
+// Scan judges stored objects as the background scan does, and returns the reviews.
+func (c *Cluster) Scan(objects []*kube.Object) []*rule.Review {
 	reviews := make([]*rule.Review, len(objects))
 	parallel.For(c.opts.Workers, len(objects), func(i int) { reviews[i] = c.scanOne(objects[i]) })
 	c.log.Reviews = append(c.log.Reviews, reviews...)

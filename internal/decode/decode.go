@@ -220,3 +220,16 @@ func (l *layout) add(structType reflect.Type, parent []int) {
 		}
 	}
 }
+
+// FoldKeys returns entries with each key spelt as the field of T that it equals in any letter case.
+func FoldKeys[T any](entries map[string]any) map[string]any {
+	names := value.Keys(layoutOf(reflect.TypeFor[T]()).fields)
+	folded := make(map[string]any, len(entries))
+	for key, v := range entries {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, key) }); i >= 0 {
+			key = names[i]
+		}
+		folded[key] = v
+	}
+	return folded
+}

@@ -1,0 +1,13 @@
+// Command kpol tells what Kyverno would do to Kubernetes manifests, with no cluster.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/kpol-dev/kpol/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+}

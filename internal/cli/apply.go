@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/fixture"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/loader"
+)
+
+type applyCommand struct {
+	input    inputFlags
+	report   reportFlags
+	payloads []string
+}
+
+func newApply() *cobra.Command {
+	var c applyCommand
+	cmd := &cobra.Command{
+		Use:   "apply -p POLICIES -r MANIFESTS [PATH...]",
+		Short: "Show what happens when manifests are applied under policies",
+		Long: `Apply takes manifests through an in-memory cluster with Kyverno installed: API defaults,
+mutation, validation, and the generate and mutate-existing rules that they trigger.
+Lookups are served from the manifests and from --state.
+
+Positional paths are further manifests or, if there is no -p, the policies.`,
+		Example: `  kpol apply -p policies/ -r manifests/
+  kpol apply -p policies/ -r manifests/ -o json=report.json
+  kubectl get all -A -o yaml > live.yaml; kpol apply -p policies/ -r manifests/ --state live.yaml`,
+		RunE: c.run,
+	}
+	c.input.register(cmd)
+	c.report.register(cmd)
+	cmd.Flags().StringSliceVar(&c.payloads, "json", nil, "judge the JSON payload in `FILE` by the policies in JSON mode")
+	return cmd
+}
+
+func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
+	if err := errors.Join(c.input.takeArgs(args), c.report.prepare()); err != nil {
+		return err
+	}
+	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	if err != nil {
+		return err
+	}
+	var payloads []*kube.Object
+	for _, file := range c.payloads {
+		payloads = append(payloads, fixture.ReadPayloads(file, &in.problems)...)
+	}
+	in.requireWork(len(in.manifests) + len(payloads))
+	in.options.Timed = c.report.timed(&c.input.runFlags)
+
+	cluster := in.start()
+	cluster.Apply(in.manifests)
+	for _, payload := range payloads {
+		cluster.PreviewJSON(payload)
+	}
+	outcome := cluster.Outcome()
+	warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
+	return c.report.conclude(cmd, in, outcome)
+}

@@ -1,0 +1,86 @@
+// Package cli is kpol's command line: flags, wiring and the exit code.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/mattn/go-isatty"
+	"github.com/spf13/cobra"
+
+	"github.com/kpol-dev/kpol/internal/report"
+)
+
+// The exit codes.
+const (
+	exitClean     = 0
+	exitViolation = 1
+	exitTrouble   = 2 // something could not be judged; wins over exitViolation
+)
+
+// Streams are the standard streams of a run.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// exitCode is the error through which a command that has printed its outcome ends.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// Run runs kpol and returns its exit code.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	var profiles profiles
+	root := newRoot()
+	profiles.attach(root)
+	root.SetArgs(args)
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+
+	err := root.ExecuteContext(ctx)
+	code, decided := errors.AsType[exitCode](err)
+	if decided {
+		err = nil
+	}
+	if err = errors.Join(err, profiles.finish()); err != nil {
+		fmt.Fprintln(streams.Err, "kpol:", report.PrintableLines(err.Error()))
+		return exitTrouble
+	}
+	return int(code)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kpol",
+		Short: "Tell what Kyverno would do to your manifests, with no cluster",
+		Long: `kpol tells what Kyverno would do to your manifests, with no cluster:
+what it denies, mutates, generates, syncs and deletes.
+
+Exit codes: 0 no violation, 1 a violation, 2 kpol could not judge everything.`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(
+		newApply(),
+		newTest(),
+		newScan(),
+		newVersion(),
+	)
+	return root
+}
+
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && (isatty.IsTerminal(file.Fd()) || isatty.IsCygwinTerminal(file.Fd()))
+}
+
+func colorFor(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

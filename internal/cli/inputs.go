@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/fixture"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// runFlags say how any cluster runs.
+type runFlags struct {
+	now     string
+	workers int
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.now, "now", "", "fix the clock at an RFC 3339 `TIME`, so that the output is the same byte for byte")
+	flags.IntVar(&f.workers, "workers", 0, "use `N` goroutines (default: one for each core)")
+}
+
+func (f *runFlags) options() (cluster.Options, error) {
+	opts := cluster.Options{Now: time.Now().UTC().Truncate(time.Second), Workers: f.workers}
+	if f.now == "" {
+		return opts, nil
+	}
+	var err error
+	if opts.Now, err = time.Parse(time.RFC3339, f.now); err != nil {
+		return opts, fmt.Errorf("--now %q is not a time such as 2026-01-31T12:00:00Z", f.now)
+	}
+	return opts, nil
+}
+
+// inputFlags say what a cluster is built from. Every command that judges manifests has them.
+type inputFlags struct {
+	runFlags
+	policies, resources, exceptions []string
+	state, params, targets          []string
+	set                             []string
+	valuesFile, userFile            string
+	contextFile, configFile         string
+	namespace                       string
+	noDefaults                      bool
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	f.runFlags.register(flags)
+	flags.StringSliceVarP(&f.policies, "policy", "p", nil, "read policies from a file, a folder or - (`PATH`; repeats)")
+	flags.StringSliceVarP(&f.resources, "resource", "r", nil, "read manifests from a file, a folder or - (`PATH`; repeats)")
+	flags.StringSliceVarP(&f.exceptions, "exception", "e", nil, "read PolicyExceptions from `PATH`")
+	flags.StringSliceVar(&f.state, "state", nil, "read objects that exist already from `PATH`; they are not admitted")
+	flags.StringSliceVar(&f.params, "parameter-resource", nil, "read the params of admission policies from `PATH`")
+	flags.StringSliceVar(&f.targets, "target-resource", nil, "read the targets of mutate-existing rules from `PATH`")
+	flags.StringSliceVarP(&f.set, "set", "s", nil, "give a variable a value (`NAME=VALUE`)")
+	flags.StringVarP(&f.valuesFile, "values-file", "f", "", "read variables and namespace labels from `FILE`")
+	flags.StringVarP(&f.userFile, "userinfo", "u", "", "read the requesting user from `FILE` (default: kpol, with no roles)")
+	flags.StringVar(&f.contextFile, "context-file", "", "read further objects, image data and mocks from `FILE`")
+	flags.StringVar(&f.configFile, "kyverno-config", "", "read resource filters from Kyverno's ConfigMap in `FILE`")
+	flags.StringVarP(&f.namespace, "namespace", "n", "default", "the `NAME` of the namespace for objects without one")
+	flags.BoolVar(&f.noDefaults, "no-defaults", false, "judge objects as written, without the API server's defaults")
+}
+
+// takeArgs adds positional paths: policies if no flag gives any, and else resources.
+func (f *inputFlags) takeArgs(args []string) error {
+	if len(f.policies) == 0 {
+		f.policies = args
+	} else {
+		f.resources = append(f.resources, args...)
+	}
+	if len(f.policies) == 0 {
+		return errors.New("no policies given; name them with -p")
+	}
+	return nil
+}
+
+// inputs is what the flags' paths hold.
+type inputs struct {
+	policies  []*kube.Object // with their exceptions and bindings
+	manifests []*kube.Object
+	existing  []*kube.Object // stored without admission
+	options   cluster.Options
+	skipped   []loader.Skip
+	problems  diag.List
+}
+
+func (f *inputFlags) loaderOptions(cmd *cobra.Command) loader.Options {
+	return loader.Options{Stdin: cmd.InOrStdin(), Workers: f.workers}
+}
+
+// load reads everything. Faulty input is a problem of the result; only a faulty flag is an error.
+func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
+	opts, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	in := &inputs{options: opts}
+	read := func(paths ...string) []*kube.Object {
+		loaded := files.Load(paths)
+		in.problems.Join(loaded.Diagnostics)
+		in.skipped = append(in.skipped, loaded.Skipped...)
+		return loaded.Objects
+	}
+	in.sort(read(slices.Concat(f.policies, f.exceptions)...), read(f.resources...))
+	in.existing = append(in.existing, read(slices.Concat(f.state, f.params, f.targets)...)...)
+	in.policies = append(in.policies, only(in.existing, engine.IsCompanion)...)
+	if f.configFile != "" {
+		in.configure(f.configFile, read(f.configFile))
+	}
+	if err := f.readFixtures(in); err != nil {
+		return nil, err
+	}
+	in.options.Namespace, in.options.NoDefaults = f.namespace, f.noDefaults
+	in.options.CRDs = only(slices.Concat(in.existing, in.manifests), func(o *kube.Object) bool { return o.IsCRD() })
+	return in, nil
+}
+
+func only(objects []*kube.Object, keep func(*kube.Object) bool) []*kube.Object {
+	var kept []*kube.Object
+	for _, o := range objects {
+		if keep(o) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}
+
+// sort gives each document its part. One folder may serve both sides.
+func (in *inputs) sort(policySide, resourceSide []*kube.Object) {
+	in.policies = append(only(policySide, engine.Takes), only(resourceSide, engine.IsCompanion)...)
+	installed := map[*kube.Object]bool{}
+	for _, o := range only(policySide, engine.IsPolicy) {
+		installed[o] = true
+	}
+	in.manifests = only(resourceSide, func(o *kube.Object) bool { return !installed[o] })
+	// Whatever else lies beside the policies, such as params, is there to be looked up.
+	in.assume(only(policySide, func(o *kube.Object) bool { return !engine.Takes(o) }))
+}
+
+// assume adds objects to the cluster's content, unless a manifest defines them.
+func (in *inputs) assume(objects []*kube.Object) {
+	if len(objects) == 0 {
+		return
+	}
+	defined := make(map[kube.Key]bool, len(in.manifests))
+	for _, o := range in.manifests {
+		defined[o.Key] = true
+	}
+	in.existing = append(in.existing, only(objects, func(o *kube.Object) bool { return !defined[o.Key] })...)
+}
+
+func (in *inputs) configure(file string, objects []*kube.Object) {
+	configMaps := only(objects, func(o *kube.Object) bool { return o.Kind == "ConfigMap" })
+	if len(configMaps) != 1 {
+		in.problems.Errorf(diag.InFile(file, 0), diag.CodeInput, "--kyverno-config needs one ConfigMap, and found %d", len(configMaps))
+		return
+	}
+	in.options.Config = cluster.ParseConfig(value.MapAt(configMaps[0].Tree, "data"))
+}
+
+func (f *inputFlags) readFixtures(in *inputs) error {
+	values := fixture.ReadValues(f.valuesFile, &in.problems)
+	values.Set = map[string]any{}
+	for _, assignment := range f.set {
+		name, text, ok := strings.Cut(assignment, "=")
+		if !ok {
+			return fmt.Errorf("--set %q is not NAME=VALUE", assignment)
+		}
+		values.Set[name] = text
+	}
+	values.Configure(&in.options)
+	in.options.Operation = values.Operation("", "")
+	if known := []rule.Operation{"", rule.Create, rule.Update, rule.Delete, rule.Connect}; !slices.Contains(known, in.options.Operation) {
+		return fmt.Errorf("request.operation is %q, but must be CREATE, UPDATE, DELETE or CONNECT", in.options.Operation)
+	}
+
+	context := fixture.ReadContext(f.contextFile, &in.problems)
+	context.Configure(&in.options, &in.problems)
+	in.assume(append(values.NamespaceObjects(), context.Objects(&in.problems)...))
+
+	if in.options.User = fixture.ReadUser(f.userFile, &in.problems); in.options.User == nil {
+		in.options.User = &rule.User{Name: "kpol", Groups: []string{"system:authenticated"}}
+	}
+	return nil
+}
+
+// start returns a cluster that has had the policies and the existing objects all along.
+func (in *inputs) start() *cluster.Cluster {
+	c := cluster.New(in.options)
+	in.problems.Join(c.Install(in.policies))
+	c.Seed(in.existing)
+	return c
+}
+
+// requireWork reports a run that would pass because it has nothing to judge.
+func (in *inputs) requireWork(objects int) {
+	if !slices.ContainsFunc(in.policies, engine.IsPolicy) {
+		in.problems.Errorf(diag.Pos{}, diag.CodeInput, "no policy found")
+	}
+	if objects == 0 {
+		in.problems.Errorf(diag.Pos{}, diag.CodeInput, "no object found; name the manifests with -r")
+	}
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/loader"
+)
+
+type scanCommand struct {
+	input       inputFlags
+	report      reportFlags
+	skipFilters bool
+}
+
+func newScan() *cobra.Command {
+	var c scanCommand
+	cmd := &cobra.Command{
+		Use:   "scan -p POLICIES -r DUMP [PATH...]",
+		Short: "Show what a background scan would report on objects that exist",
+		Long: `Scan judges objects as they are, as Kyverno's background scan does: no admission and no
+mutation, and only policies that run in the background. It also lists what cleanup
+policies and TTL labels would delete at --now.`,
+		Example: `  kubectl get pods,deployments -A -o yaml | kpol scan -p policies/ -r -
+  kpol scan -p policies/ -r dump/ --report-scope namespace -o yaml`,
+		RunE: c.run,
+	}
+	c.input.register(cmd)
+	c.report.register(cmd)
+	cmd.Flags().BoolVar(&c.skipFilters, "skip-resource-filters", true, "scan even what the filters of --kyverno-config hide")
+	return cmd
+}
+
+func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
+	if err := errors.Join(c.input.takeArgs(args), c.report.prepare()); err != nil {
+		return err
+	}
+	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	if err != nil {
+		return err
+	}
+	in.requireWork(len(in.manifests))
+	in.options.Timed, in.options.FilterScans = c.report.timed(&c.input.runFlags), !c.skipFilters
+
+	cluster := in.start()
+	cluster.Scan(cluster.Seed(in.manifests))
+	doomed := cluster.Doomed()
+	outcome := cluster.Outcome()
+	outcome.Changes = doomed
+	warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Background && meta.Phase == rule.Validate })
+	return c.report.conclude(cmd, in, outcome)
+}
