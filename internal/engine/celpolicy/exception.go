@@ -107,6 +107,7 @@ func (list exceptions) result(meta *rule.Meta) rule.Result {
 	var detail rule.Detail
 	for _, e := range list {
 		names, paths = append(names, e.doc.Name), append(paths, e.doc.Path())
+		detail.Exceptions = append(detail.Exceptions, e.doc)
 	}
 	detail.Properties = map[string]string{"exceptions": strings.Join(names, ",")}
 	result := rule.Skipped(rule.CauseException, "rule is skipped due to policy exception: "+strings.Join(paths, ", "))
