@@ -3,8 +3,10 @@
 package events
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -86,8 +88,13 @@ func (r *recorder) violation(e event, review *rule.Review, result rule.Result) {
 func (r *recorder) excepted(e event, object *kube.Object, result rule.Result) {
 	e.reason = skipped
 	meta := result.Rule
+	var names []string
+	for _, exception := range result.Details().Exceptions {
+		names = append(names, exception.Path())
+		r.record(e, exception, object, fmt.Sprintf("resource %s was skipped from policy rule %s", object.Key, meta.ID()))
+	}
 	r.record(e, meta.Policy.Object, object, fmt.Sprintf("resource %s was skipped from rule %s due to policy exceptions %s",
-		object.Key, meta.Name, result.Details().Properties["exceptions"]))
+		object.Key, meta.Name, cmp.Or(strings.Join(names, ", "), result.Details().Properties["exceptions"])))
 }
 
 // applied records that one policy's results hold a pass.

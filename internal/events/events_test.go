@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/outcometest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -37,6 +38,22 @@ func TestOf(t *testing.T) {
 		"kyverno-mutate Warning PolicyError on stamp in default, None: policy stamp/rotated error: no target named ***",
 	}
 	if diff := cmp.Diff(want, describe(outcome)); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestException(t *testing.T) {
+	exception := outcometest.Object(t, "e", "{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: legacy, namespace: ops}}")
+	review := outcometest.Created(outcometest.Object(t, "p", "{apiVersion: v1, kind: Pod, metadata: {name: web, namespace: shop}}"), rule.Result{
+		Rule: outcometest.Rule(t, "owners", "team", rule.Validate), Status: rule.Skip, Cause: rule.CauseException,
+		Detail: &rule.Detail{Exceptions: []*kube.Object{exception}},
+	})
+	review.Process = rule.BackgroundScan
+	want := []string{
+		"kyverno-scan Normal PolicySkipped on legacy in ops, Resource Passed: resource Pod shop/web was skipped from policy rule owners/team",
+		"kyverno-scan Normal PolicySkipped on owners in default, Resource Passed: resource Pod shop/web was skipped from rule team due to policy exceptions ops/legacy",
+	}
+	if diff := cmp.Diff(want, describe(&rule.Outcome{Reviews: []*rule.Review{review}})); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
