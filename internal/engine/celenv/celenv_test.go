@@ -40,7 +40,7 @@ func TestEvaluate(t *testing.T) {
 		`object.metadata.labels.map(k, k)`:                                               `["a","b","c"]`,
 		`object.metadata.labels.all(k, v, v != "")`:                                      `true`,
 		`object.metadata.labels == {"a":"1","b":"2","c":"3"}`:                            `true`,
-		`[dyn(object.spec.priority.orValue(1)), object.spec.?none.orValue(1)]`:                `[2,1]`,
+		`[dyn(object.spec.priority.orValue(1)), object.spec.?none.orValue(1)]`:           `[2,1]`,
 		`[{"spec": 1}].map(object, object.spec)`:                                         `[1]`,
 		`oldObject == null`:                                                              `true`,
 		`[request.operation, request.userInfo.username]`:                                 `["CREATE","ann"]`,

@@ -140,6 +140,9 @@ func (r *existingRule) candidates(env *rule.Env) ([]any, error) {
 		result, err := r.bind(env, env.Subject()).Tree(r.targetExpr)
 		return itemsOf(result), err
 	}
+	if env.Background && !r.distinct { // every other target is a trigger too, with a request of its own
+		return []any{env.Subject().Tree}, nil
+	}
 	var trees []any
 	listed := map[kube.Key]bool{} // a kind may be held in several versions
 	for _, kind := range env.World.Kinds() {
