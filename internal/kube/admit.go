@@ -17,7 +17,7 @@ func Admit(o *Object) *Object {
 	case "Node":
 		return withItem(o, fields{"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}, "spec", "taints")
 	}
-	return AdmitPod(o)
+	return admitPod(o)
 }
 
 func withItem(o *Object, item any, path ...string) *Object {
@@ -28,8 +28,8 @@ func withItem(o *Object, item any, path ...string) *Object {
 	return o.With(append(slices.Clip(list), item), path...)
 }
 
-// AdmitPod is Admit for Pods alone. It leaves out the randomly named token volume.
-func AdmitPod(o *Object) *Object {
+// admitPod leaves out the randomly named token volume.
+func admitPod(o *Object) *Object {
 	if o.Group != "" || o.Kind != "Pod" {
 		return o
 	}
