@@ -23,6 +23,7 @@ type bindingSpec struct {
 type binding struct {
 	*bindingSpec
 	kind, name string
+	label      string // in a trace
 	matcher    matcher
 }
 
@@ -40,7 +41,7 @@ func (c *Compiler) addBinding(doc *kube.Object) diag.List {
 	case slices.Contains(actions, "Deny") && slices.Contains(actions, "Warn"):
 		problems.Errorf(at, diag.CodeValue, "validationActions cannot hold both Deny and Warn")
 	}
-	b := &binding{spec, doc.Kind, doc.Name, c.matcher(spec.MatchResources, "", &problems)}
+	b := &binding{spec, doc.Kind, doc.Name, "matchResources of " + doc.Name, c.admissionMatcher(spec.MatchResources, &problems)}
 	if !problems.HasErrors() {
 		c.bindings = append(c.bindings, b)
 	}
@@ -66,6 +67,10 @@ type admissionRule struct {
 	denies bool
 	// scanOnly marks a policy without a binding, which only Kyverno's reports evaluate.
 	scanOnly bool
+	// cli selects the Kyverno CLI's conventions: every request is a CREATE, and of
+	// the bindings that match only the last counts. Later holds those after this one.
+	cli   bool
+	later []*binding
 }
 
 func (c *Compiler) validatingAdmission(policy *rule.Policy) diag.List {
@@ -120,22 +125,23 @@ func (c *Compiler) admissionRule(spec *admissionSpec, policy *rule.Policy, phase
 		b.checkConditionNames(spec.MatchConditions)
 	}
 	b.declare(spec.Variables)
+	requireRules(spec.MatchConstraints, policy, b.problems)
 	return admissionRule{
-		matching: matching{meta, c.constraints(spec.MatchConstraints, policy, b.problems)},
-		scope:    b.scope, conditions: b.conditions(spec.MatchConditions), denies: true,
+		matching: matching{meta, c.admissionMatcher(spec.MatchConstraints, b.problems)},
+		scope:    b.scope, conditions: b.conditions(spec.MatchConditions), denies: true, cli: c.options.Suite,
 	}
 }
 
 // bind gives the policy one copy of r for each of its bindings.
 func (c *Compiler) bind(r admissionRule, paramKind *paramKindSpec, problems *diag.List) {
 	policy := r.meta.Policy
-	for _, b := range c.bindings {
-		if b.PolicyName != policy.Name || b.kind != policy.Kind+"Binding" {
-			continue
-		}
+	bindings := slices.DeleteFunc(slices.Clone(c.bindings), func(b *binding) bool {
+		return b.PolicyName != policy.Name || b.kind != policy.Kind+"Binding"
+	})
+	for i, b := range bindings {
 		bound, meta := r, *r.meta
 		meta.Properties = map[string]string{"binding": b.name}
-		bound.meta, bound.binding = &meta, b
+		bound.meta, bound.binding, bound.later = &meta, b, bindings[i+1:]
 		bound.denies = meta.Phase == rule.Mutate || slices.Contains(b.ValidationActions, "Deny")
 		if bound.params = newParams(paramKind, b.ParamRef, problems); bound.params != nil {
 			bound.params.asList = c.options.Suite
@@ -153,16 +159,27 @@ func (c *Compiler) bind(r admissionRule, paramKind *paramKindSpec, problems *dia
 	}
 }
 
+func (r *admissionRule) seen(env *rule.Env) *rule.Env {
+	if !r.cli || env.Operation == rule.Create {
+		return env
+	}
+	request := env.Request
+	request.Operation, request.Object, request.Old = rule.Create, env.Subject(), nil
+	return env.WithRequest(request)
+}
+
 func (r *admissionRule) Matches(env *rule.Env) bool {
+	env = r.seen(env)
+	binds := func(b *binding) bool { return b.matcher.matches(env, b.label) }
 	return (env.Background || !r.scanOnly) && r.matching.Matches(env) &&
-		(r.binding == nil || r.binding.matcher.matches(env, "matchResources of "+r.binding.name))
+		(r.binding == nil || binds(r.binding)) && (!r.cli || !slices.ContainsFunc(r.later, binds))
 }
 
 func (r *admissionRule) Eval(env *rule.Env) rule.Result {
 	if r.meta.Phase == rule.Mutate && env.Object == nil {
 		return rule.Result{}
 	}
-	result := r.evalParams(env)
+	result := r.evalParams(r.seen(env))
 	if env.Background && result.Details().Patched != nil {
 		return rule.Failed("mutation is not applied")
 	}

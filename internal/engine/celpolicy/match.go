@@ -58,13 +58,54 @@ func (c *Compiler) matcher(spec *matchSpec, namespace string, problems *diag.Lis
 	return m
 }
 
-// constraints compiles a policy's matchConstraints, which must name resources unless it judges JSON.
+// constraints compiles the matchConstraints of one of Kyverno's kinds that see requests.
 func (c *Compiler) constraints(spec *matchSpec, policy *rule.Policy, problems *diag.List) matcher {
+	requireRules(spec, policy, problems)
+	m := c.matcher(spec, policy.Namespace, problems)
+	for _, r := range m.rules {
+		if field := r.emptyField(); field != "" && policy.Admission {
+			problems.Warnf(r.At, diag.CodePolicy, "a resource rule without %s matches no request", field)
+		}
+	}
+	return m
+}
+
+// admissionMatcher compiles the match of one of Kubernetes' kinds, whose rules the API server wants complete.
+func (c *Compiler) admissionMatcher(spec *matchSpec, problems *diag.List) matcher {
+	m := c.matcher(spec, "", problems)
+	for _, rules := range [][]resourceRule{m.rules, m.exclusions} {
+		for i, r := range rules {
+			switch field := r.emptyField(); {
+			case field == "operations" && c.options.Suite: // the Kyverno CLI reads none as all
+				rules[i].Operations = []string{"*"}
+			case field != "" && !c.options.Suite:
+				problems.Errorf(r.At, diag.CodeValue, "a resource rule needs at least one entry in %s", field)
+			}
+		}
+	}
+	return m
+}
+
+func requireRules(spec *matchSpec, policy *rule.Policy, problems *diag.List) {
 	if !policy.JSON && (spec == nil || len(spec.Rules) == 0) {
 		problems.Errorf(policy.Pos().Field("spec", "matchConstraints"), diag.CodePolicy,
 			"matchConstraints needs at least one entry in resourceRules")
 	}
-	return c.matcher(spec, policy.Namespace, problems)
+}
+
+// emptyField names a list that the rule needs and lacks, or returns "".
+func (r *resourceRule) emptyField() string {
+	switch 0 {
+	case len(r.Groups):
+		return "apiGroups"
+	case len(r.Versions):
+		return "apiVersions"
+	case len(r.Resources):
+		return "resources"
+	case len(r.Operations):
+		return "operations"
+	}
+	return ""
 }
 
 func compileSelector(spec *metav1.LabelSelector, at diag.Pos, problems *diag.List) labels.Selector {

@@ -69,11 +69,8 @@ func (c *Compiler) mutating(policy *rule.Policy) diag.List {
 	if deferred := c.existingRule(spec, own, b); existing {
 		policy.Rules = append(policy.Rules, deferred)
 	}
-	if spec.hasTargets() || policy.JSON {
-		if policy.JSON {
-			policy.Rules = append(policy.Rules, own)
-		}
-		return problems
+	if spec.hasTargets() {
+		return problems // the trigger is left alone
 	}
 
 	policy.Rules = append(policy.Rules, own)

@@ -3,6 +3,7 @@ package jp
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -33,9 +34,7 @@ var policyFunctions = sync.OnceValue(func() map[string]*function {
 
 var treeFunctions = sync.OnceValue(func() map[string]*function {
 	known := byName(assertionFunctions())
-	for name, f := range policyFunctions() {
-		known[name] = f
-	}
+	maps.Copy(known, policyFunctions())
 	return known
 })
 

@@ -48,7 +48,7 @@ func TestSearch(t *testing.T) {
 		`m.c`: `error: Unknown key "c" in path`, `m.a && m.c`: `error: Unknown key "c" in path`,
 		`list[?n > ~1.5~].s`: `["x"]`, `m.*`: `[1,2]`, `keys(m)`: `["a","b"]`, `m.a == ~1.0~`: `true`,
 		`sort_by(list[:2], &n)[].s`: `["y","x"]`, `length(m.c)`: `error: JMESPath function 'length': Invalid type`,
-		`lenght(m)`: `error: unknown function "lenght"; did you mean "length"?`,
+		`lengt(m)`: `error: unknown function "lengt"; did you mean "length"?`,
 		`length()`:  `error: incorrect number of args`, `m.[`: `error: SyntaxError: Incomplete expression at offset 3`,
 		`$test`: `error: SyntaxError`, "a\u0080 b": `error: SyntaxError`,
 
@@ -71,7 +71,7 @@ func TestSearch(t *testing.T) {
 		`time_truncate('2023-02-02T15:04:05+07:00', '2h')`: `"2023-02-02T15:00:00+07:00"`,
 		`time_since('', '2025-01-02T03:00:00Z', '')`:       `"4m5s"`, `time_add(time_now_utc(), '1h')`: `"2025-01-02T04:04:05Z"`,
 	} {
-		if got := outcome(Compile, src, sample(t)); got != want && !(strings.HasPrefix(want, "error: ") && strings.HasPrefix(got, want)) {
+		if got := outcome(Compile, src, sample(t)); got != want && (!strings.HasPrefix(want, "error: ") || !strings.HasPrefix(got, want)) {
 			t.Errorf("%s = %s, want %s", src, got, want)
 		}
 	}
