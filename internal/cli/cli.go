@@ -75,7 +75,6 @@ Exit codes: 0 no violation, 1 a violation, 2 kpol could not judge everything.`,
 	return root
 }
 
-
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && (isatty.IsTerminal(file.Fd()) || isatty.IsCygwinTerminal(file.Fd()))

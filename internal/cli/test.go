@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kpol-dev/kpol/internal/chainsaw"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/parallel"
@@ -20,6 +21,7 @@ import (
 
 type testCommand struct {
 	run                              runFlags
+	crds                             []string
 	output                           formatFlag
 	fileName, only, selector         string
 	strict, verbose, skipUnsupported bool
@@ -41,6 +43,7 @@ func newTest() *cobra.Command {
 	c.run.register(flags)
 	c.output.register(cmd, []string{"junit", "text"})
 	flags.StringVarP(&c.fileName, "file-name", "f", "", "in folders, also take files of this `NAME`")
+	flags.StringSliceVar(&c.crds, "crds", nil, "read the CustomResourceDefinitions that the tests assume from `PATH`")
 	flags.StringVar(&c.only, "only", "", "run only the tests whose name or path holds `TEXT`")
 	flags.StringVarP(&c.selector, "test-case-selector", "t", "", "check only some expectations of suites (`policy=P,rule=R,resource=N`, with wildcards)")
 	flags.BoolVar(&c.strict, "strict", false, "fail an expectation that holds only because nothing was compared")
@@ -58,13 +61,21 @@ func (c *testCommand) execute(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		args = []string{"."}
 	}
-	docs, problems := testrun.Find(args, c.fileName, suite.Is)
+	docs, problems := testrun.Find(args, c.fileName, func(doc loader.Document) bool { return suite.Is(doc) || chainsaw.Is(doc) })
+	crds := loader.Load(c.crds, loader.Options{Workers: c.run.workers})
+	problems.Join(crds.Diagnostics)
+	suiteOptions.Cluster.CRDs = crds.Objects
+	replayer := chainsaw.NewReplayer(suiteOptions.Cluster)
 	docs = slices.DeleteFunc(docs, func(doc loader.Document) bool {
 		return !strings.Contains(doc.Source.File, c.only) && !strings.Contains(value.StringAt(doc.Tree, "metadata", "name"), c.only)
 	})
 	tests := make([]*testrun.Test, len(docs))
 	parallel.For(c.run.workers, len(docs), func(i int) {
-		tests[i] = suite.Run(docs[i], suiteOptions)
+		if chainsaw.Is(docs[i]) {
+			tests[i] = replayer.Run(docs[i])
+		} else {
+			tests[i] = suite.Run(docs[i], suiteOptions)
+		}
 		if c.strict {
 			tests[i].Tighten()
 		}
@@ -75,6 +86,8 @@ func (c *testCommand) execute(cmd *cobra.Command, args []string) error {
 	}
 	return c.conclude(cmd, destinations, tests, problems)
 }
+
+func unsupported(t *testrun.Test) bool { return t.State() == testrun.NotRun && !t.Disabled }
 
 func (c *testCommand) suiteOptions() (opts suite.Options, err error) {
 	fields := map[string]*string{"policy": &opts.Policy, "rule": &opts.Rule, "resource": &opts.Resource}
@@ -105,7 +118,7 @@ func (c *testCommand) conclude(cmd *cobra.Command, destinations []destination, t
 	switch counts := testrun.Count(tests); {
 	case err != nil:
 		return err
-	case problems.HasErrors() || counts[testrun.NotRun] > 0 && !c.skipUnsupported:
+	case problems.HasErrors() || !c.skipUnsupported && slices.ContainsFunc(tests, unsupported):
 		return exitCode(exitTrouble)
 	case counts[testrun.Failed] > 0:
 		return exitCode(exitViolation)

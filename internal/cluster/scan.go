@@ -23,8 +23,9 @@ func (c *Cluster) scanOne(o *kube.Object) *rule.Review {
 	if c.opts.FilterScans {
 		set = c.rulesFor(&env.Request)
 	}
-	set.Judge(rule.VerifyImages, env, review)
-	set.Judge(rule.Validate, env, review)
+	for _, phase := range []rule.Phase{rule.Mutate, rule.VerifyImages, rule.Validate} {
+		set.Judge(phase, env, review)
+	}
 	for i, result := range slices.Backward(review.Results) {
 		review.Results[i].Denies = false
 		if result.Cause == rule.CausePrecondition && result.Rule.Policy.Family != rule.Classic {

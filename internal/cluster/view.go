@@ -33,9 +33,7 @@ func (v *view) Get(key kube.Key) *kube.Object {
 		found = own
 	}
 	if found == nil && key.IsNamespace() && key.Name != "" && v.namespaceExists(key.Name) && (v.self == nil || v.self.Key != key) {
-		return kube.New(map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{
-			"name": key.Name, "labels": map[string]any{nameLabel: key.Name},
-		}}, nil)
+		return kube.NewNamespace(key.Name).With(key.Name, "metadata", "labels", nameLabel)
 	}
 	return found
 }

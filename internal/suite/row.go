@@ -196,16 +196,29 @@ func (r *runner) judge(w *row, policies []*rule.Policy, findings []finding) test
 	}
 	var check testrun.Check
 	for _, f := range findings {
-		if got := f.result.Status.String(); got != w.Result {
-			return testrun.Check{Failure: fmt.Sprintf("want %s, got %s", w.Result, got), Detail: redact.Text(f.result.Message, f.object)}
-		}
-		compared := r.compareObjects(w, f)
+		compared := r.judgeOne(w, f)
 		if compared.Failure != "" {
 			return compared
 		}
 		check.Warning = cmp.Or(check.Warning, compared.Warning)
 	}
 	return check
+}
+
+func (r *runner) judgeOne(w *row, f finding) testrun.Check {
+	compared := r.compareObjects(w, f)
+	got := f.result.Status.String()
+	switch {
+	case got == w.Result:
+		return compared
+	case compared.Warning != "":
+		// The Kyverno CLI drops the whole row when its file lacks the object.
+		compared.Warning += fmt.Sprintf(", not even the result: want %s, got %s", w.Result, got)
+		return compared
+	case compared.Detail != "" && w.Result == "fail":
+		return testrun.Check{Warning: "the rule did not fail; the row holds only because " + compared.Failure}
+	}
+	return testrun.Check{Failure: fmt.Sprintf("want %s, got %s", w.Result, got), Detail: redact.Text(f.result.Message, f.object)}
 }
 
 func whyNoResult(w *row, policies []*rule.Policy) string {

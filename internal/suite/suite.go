@@ -43,10 +43,9 @@ type testSpec struct {
 
 // Is reports whether a document is a suite.
 func Is(doc loader.Document) bool {
-	if apiVersion := value.StringAt(doc.Tree, "apiVersion"); apiVersion != "" {
-		return strings.HasPrefix(apiVersion, "cli.kyverno.io/") && value.StringAt(doc.Tree, "kind") == "Test"
-	}
-	return value.ListAt(doc.Tree, "policies") != nil && value.ListAt(doc.Tree, "results") != nil
+	// The Kyverno CLI does not look at the apiVersion, and suites have all sorts, or none.
+	return strings.HasPrefix(value.StringAt(doc.Tree, "apiVersion"), "cli.kyverno.io/") && value.StringAt(doc.Tree, "kind") == "Test" ||
+		value.ListAt(doc.Tree, "policies") != nil && value.ListAt(doc.Tree, "results") != nil
 }
 
 // Options change how suites run.

@@ -40,4 +40,3 @@ func casesOf(t *Test) []junit.Testcase {
 	}
 	return cases
 }
-

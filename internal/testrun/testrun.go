@@ -17,6 +17,8 @@ type Test struct {
 	Problems diag.List
 	// Unsupported says why kpol cannot replay the test; else it is empty.
 	Unsupported string
+	// Disabled says that the test itself asks not to be run.
+	Disabled bool
 	// Policies and Reviews are what the test loaded and what its rules said.
 	Policies []*rule.Policy
 	Reviews  []*rule.Review

@@ -106,13 +106,16 @@ func (e Evaluator) Scalar(written, node any) (any, error) {
 }
 
 // Render returns tree with each string that is an expression replaced by its value.
-func (e Evaluator) Render(tree any) (any, error) {
+func (e Evaluator) Render(tree any) (any, error) { return e.RenderOn(tree, nil) }
+
+// RenderOn is Render with an input for the expressions.
+func (e Evaluator) RenderOn(tree, input any) (any, error) {
 	var err error
 	switch node := tree.(type) {
 	case map[string]any:
 		rendered := make(map[string]any, len(node))
 		for _, name := range value.Keys(node) {
-			if rendered[name], err = e.Render(node[name]); err != nil {
+			if rendered[name], err = e.RenderOn(node[name], input); err != nil {
 				return nil, err
 			}
 		}
@@ -120,13 +123,13 @@ func (e Evaluator) Render(tree any) (any, error) {
 	case []any:
 		rendered := make([]any, len(node))
 		for i, item := range node {
-			if rendered[i], err = e.Render(item); err != nil {
+			if rendered[i], err = e.RenderOn(item, input); err != nil {
 				return nil, err
 			}
 		}
 		return rendered, nil
 	}
-	return e.Scalar(tree, nil)
+	return e.Scalar(tree, input)
 }
 
 // Check returns the places where got does not meet the tree.

@@ -135,7 +135,7 @@ func (b *builder) newRule(spec *ruleSpec, written string) *classicRule {
 		meta: rule.Meta{
 			Policy: b.policy, Name: spec.Name, Written: written, Autogen: written != spec.Name, Pos: spec.At,
 			Phase:             spec.phase(),
-			Background:        b.background(),
+			Background:        b.background() && (spec.Validate != nil || len(spec.VerifyImages) > 0),
 			FollowsController: !orDefault(spec.SkipBackgroundRequests, true),
 		},
 		match:   match.Compile(&spec.Match, match.Include, b.problems),

@@ -49,7 +49,7 @@ func TestSearch(t *testing.T) {
 		`list[?n > ~1.5~].s`: `["x"]`, `m.*`: `[1,2]`, `keys(m)`: `["a","b"]`, `m.a == ~1.0~`: `true`,
 		`sort_by(list[:2], &n)[].s`: `["y","x"]`, `length(m.c)`: `error: JMESPath function 'length': Invalid type`,
 		`lengt(m)`: `error: unknown function "lengt"; did you mean "length"?`,
-		`length()`:  `error: incorrect number of args`, `m.[`: `error: SyntaxError: Incomplete expression at offset 3`,
+		`length()`: `error: incorrect number of args`, `m.[`: `error: SyntaxError: Incomplete expression at offset 3`,
 		`$test`: `error: SyntaxError`, "a\u0080 b": `error: SyntaxError`,
 
 		// The results of the Kyverno CLI.
