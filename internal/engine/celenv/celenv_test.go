@@ -63,7 +63,7 @@ func TestEvaluate(t *testing.T) {
 		`[isImage("A B"), image("nginx").containsDigest()]`:                              `[false,false]`,
 		`md5("Alice & Bob") == hash.md5("Alice & Bob") ? md5("Alice & Bob") : ""`:        `"def42e1abd2462df1f9f0a4b3d488221"`,
 		`[math.round(10.125, 2), math.round(12345.6, -2), math.round(1.5)]`:              `[10.13,12300,2]`,
-		`json.unmarshal('{"n": 5}').n + yaml.parse("m: 1").m`:                            `6`,
+		`json.unmarshal('{"n": 5}').n + yaml.parse("m: 1").m + 0.0`:                      `6`,
 		`gzip.decompress(gzip.compress("text"))`:                                         `"text"`,
 		`listObjToMap(object.spec.containers, object.spec.containers, "name", "image")`:  `{"a":"a:1","b":"b"}`,
 		`parseServiceAccount("system:serviceaccount:ns:sa").Namespace`:                   `"ns"`,

@@ -7,6 +7,7 @@ import (
 	"crypto/sha1" //nolint:gosec // likewise
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash"
@@ -18,7 +19,6 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/go-containerregistry/pkg/name"
-	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kpol-dev/kpol/internal/engine/jp"
@@ -99,6 +99,7 @@ func round(a args) (any, error) {
 	return math.Round(float64(a[0].(types.Double))*shift) / shift, nil
 }
 
+// parseJSON gives every number as a double, as Kyverno does.
 func parseJSON(data []byte) (any, error) {
 	var tree any
 	err := json.Unmarshal(data, &tree)
@@ -144,6 +145,9 @@ func decompress(a args) (any, error) {
 func listsToMap(a args) (any, error) {
 	keys, keysErr := toTree(a[0])
 	values, valuesErr := toTree(a[1])
+	if len(value.ListAt(keys)) != len(value.ListAt(values)) {
+		return nil, errors.New("listObjToMap: the lists differ in length")
+	}
 	entries := map[string]any{}
 	for i, item := range value.ListAt(keys) {
 		key, ok := value.At[any](item, a.str(2)).(string)

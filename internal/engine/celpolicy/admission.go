@@ -124,11 +124,12 @@ func (c *Compiler) admissionRule(spec *admissionSpec, policy *rule.Policy, phase
 	if !c.options.Suite {
 		b.checkConditionNames(spec.MatchConditions)
 	}
+	conditions := b.conditions(spec.MatchConditions) // before the variables, which they cannot see
 	b.declare(spec.Variables)
 	requireRules(spec.MatchConstraints, policy, b.problems)
 	return admissionRule{
 		matching: matching{meta, c.admissionMatcher(spec.MatchConstraints, b.problems)},
-		scope:    b.scope, conditions: b.conditions(spec.MatchConditions), denies: true, cli: c.options.Suite,
+		scope:    b.scope, conditions: conditions, denies: true, cli: c.options.Suite,
 	}
 }
 

@@ -259,6 +259,12 @@ func TestRefusals(t *testing.T) {
 		{doc("MutatingPolicy", pods+`mutations: [{patchType: JSONPatch}]`), `spec.mutations[0]: patchType JSONPatch needs the field "jsonPatch"`},
 		{doc("MutatingPolicy", pods+`evaluation: {admission: {enabled: false}}`), "spec.evaluation: one of admission and mutateExisting"},
 		{doc("GeneratingPolicy", pods+`generate: [{template: {interpolate: cel, value: "(( 'k' )): v"}}]`), "spec.generate[0].template.value: a placeholder cannot"},
+		{
+			doc("ValidatingAdmissionPolicy", pods+`validations: [{expression: "true"}]`) +
+				doc("ValidatingAdmissionPolicyBinding", `policyName: p, validationActions: [Deny]`) +
+				doc("MutatingAdmissionPolicyBinding", `policyName: p, matchResources: {resourceRules: [{resources: [pods]}]}`),
+			"spec.matchResources.resourceRules[0]: a resource rule needs at least one entry in apiGroups",
+		},
 		{doc("DeletingPolicy", pods+`schedule: daily`), "spec.schedule: "},
 		{doc("ValidatingPolicy", pods) + doc("PolicyException", ``), "spec: an exception needs"},
 	} {
@@ -296,6 +302,31 @@ func TestInline(t *testing.T) {
 		}
 		if got := summary(inline.Eval(request(t, pod), "r", "the rule's message")); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
+		}
+	}
+}
+
+func TestSuiteConventions(t *testing.T) {
+	const policy = `matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [pods]}]},
+		validations: [{expression: "request.operation == 'CREATE'"}]`
+	binding := doc("ValidatingAdmissionPolicyBinding", `policyName: p`)
+	for name, bindings := range map[string]string{"unbound": "", "bound twice": binding + binding} {
+		docs := worldtest.Parse(t, doc("ValidatingAdmissionPolicy", policy)+bindings)
+		compiler, _ := NewCompiler(docs[1:], rule.Options{Suite: true})
+		compiled, problems := compiler.Compile(docs[0])
+		if problems != nil {
+			t.Fatal(problems)
+		}
+		env := request(t, pod)
+		env.Operation, env.Old = rule.Update, env.Object
+		var got []rule.Status
+		for _, r := range compiled.Rules {
+			if r.Matches(env) {
+				got = append(got, r.Eval(env).Status)
+			}
+		}
+		if len(got) != 1 || got[0] != rule.Pass {
+			t.Errorf("%s: got %v, want one pass", name, got)
 		}
 	}
 }
