@@ -330,3 +330,14 @@ func TestSuiteConventions(t *testing.T) {
 		}
 	}
 }
+
+func TestControllerWritesAreNotMutated(t *testing.T) {
+	for spec, want := range map[string]rule.Status{``: rule.None, `evaluation: {skipBackgroundRequests: false}`: rule.Pass} {
+		policy, _ := compile(t, doc("MutatingPolicy", pods+spec))
+		env := request(t, pod)
+		env.User.Name = "system:serviceaccount:kyverno:kyverno-background-controller"
+		if got := policy.Rules[0].Eval(env).Status; got != want {
+			t.Errorf("with {%s}: got %s, want %s", spec, got, want)
+		}
+	}
+}

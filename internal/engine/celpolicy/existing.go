@@ -38,7 +38,7 @@ func (c *Compiler) existingRule(spec *mutatingSpec, own *mutatingRule, b *builde
 	}
 	r.targets.anyOperation = true
 	r.meta.OnExisting, r.meta.OnDelete = r.targetExpr == nil, own.matcher.listsDelete()
-	r.meta.FollowsController = !orDefault(spec.Evaluation.SkipBackgroundRequests, true)
+	r.meta.FollowsController = r.body.followsController
 	return r
 }
 

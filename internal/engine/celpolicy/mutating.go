@@ -38,6 +38,8 @@ func (s *mutatingSpec) hasTargets() bool {
 	return s.Targets != nil && (len(s.Targets.Rules) > 0 || s.Targets.Expression != "")
 }
 
+const backgroundController = "kyverno-background-controller" // its service account
+
 // mutatingRule is a MutatingPolicy at admission, or one of its autogen variants.
 type mutatingRule struct {
 	matching
@@ -48,6 +50,8 @@ type mutatingBody struct {
 	gate
 	mutations   []mutation
 	annotations annotations
+	// followsController says that the background controller's own writes are mutated too.
+	followsController bool
 }
 
 func (c *Compiler) mutating(policy *rule.Policy) diag.List {
@@ -89,6 +93,7 @@ func (c *Compiler) mutatingBody(spec *mutatingSpec, policy *rule.Policy, b *buil
 	body := &mutatingBody{
 		gate:      gate{b.scope, c.exceptionsFor(policy), b.conditions(spec.MatchConditions)},
 		mutations: b.mutations(spec.Mutations), annotations: b.annotations(spec.AuditAnnotations),
+		followsController: !orDefault(spec.Evaluation.SkipBackgroundRequests, true),
 	}
 	for i := range body.mutations {
 		body.mutations[i].replaceAtomic = spec.Evaluation.UseServerSideApply
@@ -125,6 +130,9 @@ func (r *mutatingRule) Eval(env *rule.Env) rule.Result {
 		return rule.Result{}
 	}
 	body := r.body()
+	if _, account := env.User.ServiceAccount(); account == backgroundController && !body.followsController {
+		return rule.Result{}
+	}
 	run := body.scope.Bind(env, r.meta)
 	result, stopped := body.stop(run, r.meta)
 	if !stopped {
