@@ -223,8 +223,8 @@ func (r *replay) documents(f *frame, a *action) []actionDocument {
 }
 
 func flatten(tree map[string]any, at diag.Pos) []actionDocument {
-	items := value.ListAt(tree, "items")
-	if items == nil || !strings.HasSuffix(value.StringAt(tree, "kind"), "List") {
+	items, kind := value.ListAt(tree, "items"), value.StringAt(tree, "kind")
+	if items == nil || kind != "" && !strings.HasSuffix(kind, "List") {
 		return []actionDocument{{tree, at}}
 	}
 	var docs []actionDocument

@@ -69,6 +69,7 @@ Exit codes: 0 no violation, 1 a violation, 2 kpol could not judge everything.`,
 	root.AddCommand(
 		newApply(),
 		newTest(),
+		newPlan(),
 		newScan(),
 		newVersion(),
 	)

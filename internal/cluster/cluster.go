@@ -31,9 +31,10 @@ type Options struct {
 	CRDs []*kube.Object
 	// NoDefaults leaves objects as they are written.
 	NoDefaults bool
-	// StrictNamespaces makes only stored namespaces exist. Otherwise any name does, until it is deleted.
-	StrictNamespaces bool
-	Config           Config
+	// Complete says that the store is the whole cluster, so that what it lacks does not exist.
+	// Otherwise any namespace exists until it is deleted, and a GlobalContextEntry may be elsewhere.
+	Complete bool
+	Config   Config
 	// FilterScans makes background scans obey the resource filters too.
 	FilterScans bool
 	Outside     Outside
@@ -164,7 +165,7 @@ func (c *Cluster) List(kind schema.GroupKind, namespace string) []*kube.Object {
 func (c *Cluster) World() rule.World { return &view{Cluster: c} }
 
 func (c *Cluster) namespaceExists(name string) bool {
-	return name == "" || c.store.get(kube.NamespaceKey(name)) != nil || !c.opts.StrictNamespaces && !c.gone[name]
+	return name == "" || c.store.get(kube.NamespaceKey(name)) != nil || !c.opts.Complete && !c.gone[name]
 }
 
 // Outcome returns all that has happened since the cluster was made or last asked to Forget.

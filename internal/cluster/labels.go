@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -88,4 +90,17 @@ func (c *Cluster) triggerOf(o *kube.Object) *kube.Object {
 		return found[0]
 	}
 	return nil
+}
+
+// IsGenerated reports whether a generate rule made the object.
+func IsGenerated(o *kube.Object) bool { return o.Labels().Has(triggerUIDLabel) }
+
+// Untracked returns the object without the labels that say which rule made it or cloned it.
+func Untracked(o *kube.Object) *kube.Object {
+	labels := maps.Clone(o.Labels())
+	maps.DeleteFunc(labels, func(name string, _ any) bool { return strings.HasPrefix(name, LabelPrefix) })
+	if len(labels) == 0 {
+		return o.WithTree(value.Without(o.Tree, "metadata", "labels"))
+	}
+	return o.With(map[string]any(labels), "metadata", "labels")
 }

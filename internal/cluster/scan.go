@@ -28,7 +28,7 @@ func (c *Cluster) scanOne(o *kube.Object) *rule.Review {
 	}
 	for i, result := range slices.Backward(review.Results) {
 		review.Results[i].Denies = false
-		if result.Cause == rule.CausePrecondition && result.Rule.Policy.Family != rule.Classic {
+		if result.Cause == rule.CausePrecondition && result.Rule.Policy.Family != rule.Classic && result.Rule.Phase != rule.Mutate {
 			review.Results = slices.Delete(review.Results, i, i+1)
 			if c.opts.Timed {
 				review.Elapsed = slices.Delete(review.Elapsed, i, i+1)

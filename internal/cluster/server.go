@@ -30,7 +30,7 @@ func (r Refusal) Error() string { return string(r) }
 
 // NewServer returns a cluster as kind and Kyverno's chart leave it.
 func NewServer(opts Options) *Server {
-	opts.StrictNamespaces, opts.Config = true, defaultConfig()
+	opts.Complete, opts.Config = true, defaultConfig()
 	opts.User = &rule.User{
 		Name: "kubernetes-admin", Groups: []string{"kubeadm:cluster-admins", "system:authenticated"},
 		ClusterRoles: []string{"cluster-admin", "system:basic-user", "system:discovery", "system:public-info-viewer"},
@@ -38,6 +38,7 @@ func NewServer(opts Options) *Server {
 	s := &Server{Cluster: New(opts)}
 	for _, name := range []string{"default", "kube-node-lease", "kube-public", "kube-system", "kyverno"} {
 		s.Seed([]*kube.Object{kube.NewNamespace(name)})
+		s.furnish(name)
 	}
 	for _, crd := range s.crds {
 		s.Seed([]*kube.Object{withCRDStatus(crd)})
@@ -60,12 +61,15 @@ func (s *Server) SetNamespace(name string) { s.opts.Namespace = name }
 
 // Write creates or replaces an object, and returns it as admitted. A dry run stores nothing.
 func (s *Server) Write(o *kube.Object, dryRun bool) (*kube.Object, error) {
-	o = s.Place(o)
+	o = withPolicyDefaults(s.Place(o))
 	if !s.namespaceExists(o.Namespace) {
 		return nil, fmt.Errorf("namespaces %q not found", o.Namespace)
 	}
 	if err := s.vet(o); err != nil {
 		return nil, err
+	}
+	if s.Get(o.Key) == nil {
+		o = withAccountToken(o)
 	}
 	if dryRun {
 		a := s.newWrite(o, s.opts.User)
@@ -76,6 +80,9 @@ func (s *Server) Write(o *kube.Object, dryRun bool) (*kube.Object, error) {
 		o = withCRDStatus(o)
 	}
 	review := s.Apply([]*kube.Object{o})[0]
+	if o.IsNamespace() && !review.Denied() {
+		s.furnish(o.Name)
+	}
 	s.settle()
 	return review.Object, verdictOf(review)
 }
@@ -161,14 +168,20 @@ func (s *Server) Read(kind schema.GroupKind, namespace string) []*kube.Object {
 	switch kind.Group {
 	case "wgpolicyk8s.io", "openreports.io":
 		derived = policyreport.Objects(s.Outcome(), policyreport.Options{Live: true, OpenReports: kind.Group == "openreports.io", Workers: 1})
+	case "reports.kyverno.io":
+		derived = ephemeralReports(s.Outcome(), s.catalog)
 	case "":
 		if kind.Kind == "Event" {
 			derived = events.Of(s.Outcome())
 		}
 	}
-	return slices.Concat(s.List(kind, namespace), slices.DeleteFunc(derived, func(o *kube.Object) bool {
-		return o.Kind != kind.Kind || namespace != "" && o.Namespace != namespace
-	}))
+	objects := slices.Clone(s.List(kind, namespace))
+	for _, o := range derived {
+		if o.Kind == kind.Kind && (namespace == "" || o.Namespace == namespace) {
+			objects = append(objects, o.With(int64(1), "metadata", "generation"))
+		}
+	}
+	return objects
 }
 
 // Unavailable returns the first thing that a rule needed and kpol did not have, or "".

@@ -20,10 +20,14 @@ func policyStatus(policy *rule.Policy) map[string]any {
 		status["autogen"] = policy.Autogen()
 	}
 	if policy.Family == rule.CEL {
-		return value.Merge(status, map[string]any{"generated": false, "conditionStatus": map[string]any{"ready": true, "conditions": []any{
-			condition("WebhookConfigured", "Succeeded", "Webhook configured."),
-			condition("RBACPermissionsGranted", "Succeeded", "Policy is ready for reporting."),
-		}}})
+		conditions := []any{condition("RBACPermissionsGranted", "Succeeded", "Policy is ready for reporting.")}
+		if policy.Admission {
+			conditions = append([]any{condition("WebhookConfigured", "Succeeded", "Webhook configured.")}, conditions...)
+		}
+		return value.Merge(status, map[string]any{"generated": false, "conditionStatus": map[string]any{"ready": true, "conditions": conditions}})
+	}
+	if rules := value.ListAt(status, "autogen", "rules"); rules != nil {
+		status["autogen"] = map[string]any{"rules": withRuleDefaults(rules)}
 	}
 	counts := map[string]any{"validate": int64(0), "mutate": int64(0), "generate": int64(0), "verifyimages": int64(0)}
 	for _, r := range policy.Rules {
@@ -35,6 +39,28 @@ func policyStatus(policy *rule.Policy) map[string]any {
 		"conditions": []any{condition("Ready", "Succeeded", "Ready")}, "rulecount": counts,
 		"validatingadmissionpolicy": map[string]any{"generated": false, "message": ""},
 	})
+}
+
+// withPolicyDefaults fills in the defaults of the ClusterPolicy and Policy CRDs.
+func withPolicyDefaults(policy *kube.Object) *kube.Object {
+	rules := value.ListAt(policy.Tree, "spec", "rules")
+	if policy.Group != "kyverno.io" || rules == nil {
+		return policy
+	}
+	defaults := map[string]any{"admission": true, "background": true, "emitWarning": false, "validationFailureAction": "Audit"}
+	return policy.With(value.With(value.Merge(defaults, value.MapAt(policy.Tree, "spec")), withRuleDefaults(rules), "rules"), "spec")
+}
+
+func withRuleDefaults(rules []any) []any {
+	filled := make([]any, len(rules))
+	for i, written := range rules {
+		defaults := map[string]any{"skipBackgroundRequests": true, "match": map[string]any{"resources": map[string]any{}}}
+		if value.MapAt(written, "validate") != nil {
+			defaults["validate"] = map[string]any{"allowExistingViolations": true}
+		}
+		filled[i] = value.Merge(defaults, value.MapAt(written))
+	}
+	return filled
 }
 
 func withCRDStatus(crd *kube.Object) *kube.Object {

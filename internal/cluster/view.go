@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -142,6 +143,9 @@ func (v *view) Global(name, projection string) (any, error) {
 	}
 	if data, found, err := v.set.Global(v, name, projection); found {
 		return data, err
+	}
+	if v.opts.Complete {
+		return nil, fmt.Errorf("the GlobalContextEntry %s does not exist", name)
 	}
 	return nil, rule.Unavailable("the GlobalContextEntry "+name, "add it to the inputs, or mock it with globalContextEntries")
 }

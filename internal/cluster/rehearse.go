@@ -1,0 +1,29 @@
+package cluster
+
+import (
+	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+)
+
+// Rehearse returns the review that each object would get if it were created anew. Nothing changes.
+func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
+	reviews := make([]*rule.Review, len(objects))
+	parallel.ForWorker(c.opts.Workers, len(objects), func() func(int) {
+		world := &view{Cluster: c}
+		return func(i int) {
+			o := c.withDefaults(c.Place(objects[i]))
+			if !c.opts.NoDefaults {
+				o = kube.Admit(o)
+			}
+			a := c.newRequest(rule.Create, o, c.opts.User)
+			world.self = o
+			c.mutate(a, world)
+			c.rulesFor(&a.Request).Judge(rule.Validate, c.env(a, world), a.review)
+			a.review.Denial = engine.Denial(&a.Request, a.review.Results)
+			reviews[i] = a.review
+		}
+	})
+	return reviews
+}

@@ -1,0 +1,151 @@
+// Package plan tells what a change to policies and manifests does to a cluster
+// that holds the earlier ones: what it denies, which verdicts flip, and what the
+// controllers create, rewrite and delete.
+package plan
+
+import (
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Plan is the difference that a change makes.
+type Plan struct {
+	Denials  []Denial
+	Verdicts []Flip
+	Objects  []ObjectChange
+	// Outcome describes the cluster afterwards.
+	Outcome *rule.Outcome
+}
+
+// Side is one revision of the inputs.
+type Side struct {
+	Policies, Manifests []*kube.Object
+}
+
+// Make applies the earlier manifests to c, which has the earlier policies, and then
+// the change, as a GitOps sync would. grade may soften the results of each part.
+func Make(c *cluster.Cluster, before, after Side, grade func(*rule.Outcome)) *Plan {
+	edit := compareManifests(c, before.Manifests, after.Manifests)
+	admitted := c.Apply(edit.earlier)
+	scanAll(c, admitted)
+	earlier := c.Outcome()
+	grade(earlier)
+	c.Forget()
+
+	// A sync also tries again what the cluster refused before.
+	var standing []*rule.Review
+	for _, review := range admitted {
+		switch manifest := edit.unchanged[review.Submitted.Source]; {
+		case manifest != nil && (review.Denied() || c.Get(review.Object.Key) == nil):
+			edit.changed = append(edit.changed, manifest)
+		case manifest != nil:
+			standing = append(standing, review)
+		}
+	}
+	problems := c.Install(after.Policies)
+	applied := c.Apply(edit.changed)
+	c.Delete(edit.removed, cluster.Cascade)
+	scanAll(c, slices.Concat(standing, applied))
+	outcome := c.Outcome()
+	outcome.Reviews = append(carriedOver(earlier, outcome, c), outcome.Reviews...)
+	outcome.Diagnostics = slices.Concat(problems, outcome.Diagnostics)
+	grade(outcome)
+
+	p := &Plan{Outcome: outcome, Objects: objectChanges(earlier, outcome, applied, edit.removed)}
+	p.Verdicts = flips(earlier, outcome, edit.replaced)
+	p.Denials = append(denials(earlier.Reviews, outcome.Reviews), latentDenials(c, earlier, outcome, standing, edit.unchanged)...)
+	return p
+}
+
+// manifestEdit is how the manifests differ.
+type manifestEdit struct {
+	// earlier has today's copy in place of each one that is unchanged, so that findings point at today's files.
+	earlier   []*kube.Object
+	unchanged map[*diag.Source]*kube.Object
+	changed   []*kube.Object
+	replaced  map[*diag.Source]bool // the earlier copies that are gone or changed
+	removed   []kube.Key
+}
+
+func compareManifests(c *cluster.Cluster, before, after []*kube.Object) *manifestEdit {
+	edit := &manifestEdit{unchanged: map[*diag.Source]*kube.Object{}, replaced: map[*diag.Source]bool{}}
+	copies := make(map[kube.Key][]*kube.Object, len(after))
+	for _, o := range after {
+		o = c.Place(o)
+		copies[o.Key] = append(copies[o.Key], o)
+	}
+	for _, old := range before {
+		old = c.Place(old)
+		same := slices.IndexFunc(copies[old.Key], func(o *kube.Object) bool {
+			return edit.unchanged[o.Source] == nil && value.Equal(o.Tree, old.Tree)
+		})
+		if same >= 0 {
+			old = copies[old.Key][same]
+			edit.unchanged[old.Source] = old
+		} else if edit.replaced[old.Source] = true; copies[old.Key] == nil {
+			edit.removed = append(edit.removed, old.Key)
+		}
+		edit.earlier = append(edit.earlier, old)
+	}
+	for _, o := range after {
+		if edit.unchanged[o.Source] == nil {
+			edit.changed = append(edit.changed, o)
+		}
+	}
+	return edit
+}
+
+// scanAll scans the store, and those admitted copies of an object that the store does not hold.
+func scanAll(c *cluster.Cluster, admitted []*rule.Review) {
+	objects := c.Objects()
+	for _, review := range admitted {
+		if stored := c.Get(review.Object.Key); stored != nil && !review.Denied() && stored.Source != review.Object.Source {
+			objects = append(objects, review.Object)
+		}
+	}
+	c.Scan(objects)
+}
+
+// carriedOver returns the earlier results that no scan renews and nothing has outdated.
+func carriedOver(earlier, outcome *rule.Outcome, c *cluster.Cluster) []*rule.Review {
+	same := unchangedPolicies(earlier, outcome)
+	var carried []*rule.Review
+	for _, review := range earlier.Reviews {
+		stored := c.Get(review.Object.Key)
+		if review.Denied() || review.Process == rule.BackgroundScan || stored == nil || stored.Source != review.Object.Source {
+			continue
+		}
+		kept := *review
+		kept.Elapsed = nil
+		kept.Results = slices.DeleteFunc(slices.Clone(review.Results), func(r rule.Result) bool {
+			return r.Rule.Background || r.Rule.Phase > rule.Validate || !same[r.Rule.Policy.Key]
+		})
+		if len(kept.Results) > 0 {
+			carried = append(carried, &kept)
+		}
+	}
+	return carried
+}
+
+func unchangedPolicies(earlier, outcome *rule.Outcome) map[kube.Key]bool {
+	old := map[kube.Key]*rule.Policy{}
+	for _, policy := range earlier.Policies {
+		old[policy.Key] = policy
+	}
+	same := map[kube.Key]bool{}
+	for _, policy := range outcome.Policies {
+		same[policy.Key] = old[policy.Key] != nil && value.Equal(old[policy.Key].Tree, policy.Tree)
+	}
+	return same
+}
+
+// Violates reports whether the change brings a violation or a denial that was not there.
+func (p *Plan) Violates() bool {
+	return slices.ContainsFunc(p.Denials, func(d Denial) bool { return !d.Latent }) ||
+		slices.ContainsFunc(p.Verdicts, func(f Flip) bool { return f.After == rule.Fail })
+}

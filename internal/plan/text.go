@@ -1,0 +1,157 @@
+package plan
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/fatih/color"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/report"
+)
+
+// section is a heading with its lines. Each line starts with a mark, as a diff's does.
+type section struct {
+	title string
+	lines []string
+}
+
+func (s *section) addf(format string, args ...any) {
+	s.lines = append(s.lines, report.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (s *section) addDiff(diff string) {
+	for line := range strings.Lines(diff) {
+		if line = strings.TrimSuffix(line, "\n"); !strings.HasPrefix(line, "@@") && !strings.HasPrefix(line, "--- ") && !strings.HasPrefix(line, "+++ ") {
+			s.addf("%s     %s", line[:1], line[1:])
+		}
+	}
+}
+
+func (s *section) addFinding(mark string, f finding, note string) {
+	s.addf("%s %s  %s%s", mark, f.Object, f.Rule, note)
+	if f.File != "" {
+		s.addf("      %s: %s", diag.Location{File: f.File, Line: f.Line}, strings.Join(strings.Fields(f.Message), " "))
+	}
+}
+
+func (d *Document) sections() []*section {
+	denied, latent := &section{title: "Newly denied"}, &section{title: "Left in place, but denied if created again"}
+	for _, f := range d.Denials {
+		if f.Latent {
+			latent.addFinding("!", f, "")
+		} else {
+			denied.addFinding("!", f, "  ("+string(f.Operation)+")")
+		}
+	}
+	verdicts := &section{title: "Verdicts"}
+	for _, f := range d.Verdicts {
+		mark := "!"
+		if f.resolved {
+			mark = "+"
+		}
+		verdicts.addFinding(mark, f, "  "+f.Before+" -> "+f.After)
+	}
+	differences := &section{title: "Treated differently"}
+	for _, m := range d.Differences {
+		differences.addf("! %s  %s -> %s", m.Object, m.Before, m.After)
+		differences.addDiff(m.Diff)
+	}
+	errors := &section{title: "Could not be judged"}
+	for _, text := range d.Errors {
+		errors.addf("! %s", text)
+	}
+	return []*section{denied, latent, verdicts, d.objectSection(), differences, errors}
+}
+
+func (t Treatment) String() string {
+	if len(t.Rules) == 0 {
+		return t.Verdict
+	}
+	return t.Verdict + " (" + strings.Join(t.Rules, ", ") + ")"
+}
+
+func (d *Document) objectSection() *section {
+	s := &section{title: "Objects"}
+	marks := map[Action]string{Delete: "-", Orphan: "?", Change: "~", Create: "+"}
+	shown := map[string]reference{}
+	for _, o := range d.Objects {
+		cause := strings.Join(o.Rules, ", ")
+		if o.Trigger != nil && cause != "" {
+			cause += " for " + o.Trigger.String()
+		} else if o.Trigger != nil {
+			cause = o.Trigger.String()
+		}
+		s.addf("%s %-6s %s  (%s)", marks[o.Action], o.Action, o.Object, strings.TrimPrefix(cause+": "+o.Reason, ": "))
+		// One edit often makes the same change in hundreds of objects.
+		if first, seen := shown[changedLines(o.Diff)]; seen && o.Diff != "" {
+			s.addf("      the same change as in %s", first)
+		} else {
+			shown[changedLines(o.Diff)] = o.Object
+			s.addDiff(o.Diff)
+		}
+	}
+	return s
+}
+
+func changedLines(diff string) string {
+	var changed strings.Builder
+	for line := range strings.Lines(diff) {
+		if line[0] == '+' || line[0] == '-' {
+			changed.WriteString(line)
+		}
+	}
+	return changed.String()
+}
+
+func (d *Document) summary() string {
+	switch {
+	case d.comparison && len(d.Differences) > 0:
+		return fmt.Sprintf("Not the same: %d of the objects get another verdict or another final form.", len(d.Differences))
+	case d.comparison && len(d.Errors) > 0:
+		return "Not proven the same: some objects could not be judged."
+	case d.comparison:
+		return "The same: every object gets the same verdict and the same final form."
+	}
+	actions, denied, resolved := map[Action]int{}, map[reference]bool{}, 0
+	for _, o := range d.Objects {
+		actions[o.Action]++
+	}
+	for _, f := range d.Denials {
+		if !f.Latent {
+			denied[f.Object] = true
+		}
+	}
+	for _, f := range d.Verdicts {
+		if f.resolved {
+			resolved++
+		}
+	}
+	return fmt.Sprintf("Plan: %d to create, %d to change, %d to delete, %d to orphan; %d newly denied; findings: %d new, %d resolved.",
+		actions[Create], actions[Change], actions[Delete], actions[Orphan], len(denied), len(d.Verdicts)-resolved, resolved)
+}
+
+// WriteText writes the plan for a terminal.
+func (d *Document) WriteText(w io.Writer, colored bool) error {
+	out := bufio.NewWriter(w)
+	attributes := map[byte]color.Attribute{'!': color.FgRed, '-': color.FgRed, '+': color.FgGreen, '~': color.FgYellow, '?': color.FgYellow}
+	for _, s := range d.sections() {
+		if len(s.lines) == 0 {
+			continue
+		}
+		fmt.Fprintln(out, s.title)
+		for _, line := range s.lines {
+			if attribute, marked := attributes[line[0]]; marked && colored {
+				paint := color.New(attribute)
+				paint.EnableColor()
+				line = paint.Sprint(line)
+			}
+			fmt.Fprintln(out, " ", line)
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintln(out, d.summary())
+	return out.Flush()
+}
