@@ -73,6 +73,7 @@ func (r *replay) run(opts cluster.Options, scenario int) {
 
 	for i := 0; i < len(r.spec.Steps) && r.test.State() == testrun.Passed; i++ {
 		r.runStep(f, i)
+		r.server.AwaitSchedules()
 	}
 	r.test.Unsupported = cmp.Or(r.test.Unsupported, r.server.Unavailable())
 	outcome := r.server.Outcome()

@@ -24,8 +24,8 @@ func (c *Cluster) Advance(by time.Duration) {
 	from := c.now
 	c.setClock(from.Add(by))
 	due := slices.DeleteFunc(slices.Clone(c.set.All(rule.Cleanup)), func(r rule.Rule) bool {
-		schedule, err := cron.ParseStandard(r.Meta().Policy.Schedule)
-		return err != nil || schedule.Next(from).IsZero() || schedule.Next(from).After(c.now)
+		next := nextRun(r.Meta().Policy, from)
+		return next.IsZero() || next.After(c.now)
 	})
 	for _, change := range c.doomed(due) {
 		orphan := change.Before.Annotations().Get(propagationAnnotation) == "Orphan"
@@ -36,6 +36,15 @@ func (c *Cluster) Advance(by time.Duration) {
 		c.note(c.deleteFor(a, change, Propagation(orphan)))
 	}
 	c.drain()
+}
+
+// nextRun returns the zero time for a schedule that never fires.
+func nextRun(policy *rule.Policy, after time.Time) time.Time {
+	schedule, err := cron.ParseStandard(policy.Schedule)
+	if err != nil {
+		return time.Time{} // compiling has refused it
+	}
+	return schedule.Next(after)
 }
 
 // Doomed returns what the cleanup policies and TTL labels would delete if they ran now.
@@ -61,7 +70,7 @@ func (c *Cluster) doomed(rules []rule.Rule) []rule.Change {
 			}
 		}
 	}
-	for _, o := range c.store.all() {
+	for _, o := range c.store.linked(hasTTL, "") {
 		expiry, err := expiryOf(o)
 		if err != nil {
 			c.log.Diagnostics.Warnf(o.Pos().Field("metadata", "labels", ttlLabel), "ttl", "%s: %v", o, err)

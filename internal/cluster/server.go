@@ -19,8 +19,9 @@ import (
 // being objects like any other, with statuses, live reports and events.
 type Server struct {
 	*Cluster
-	installed []*kube.Object // the stored documents that the policies were compiled from
-	unscanned bool           // something changed since the last background scan
+	installed []*kube.Object    // the stored documents that the policies were compiled from
+	scheduled map[kube.Key]bool // the cleanup policies that AwaitSchedules has seen
+	unscanned bool              // something changed since the last background scan
 }
 
 // Refusal is the error of a request that a policy, or Kyverno's check of a policy, denied.
@@ -35,7 +36,7 @@ func NewServer(opts Options) *Server {
 		Name: "kubernetes-admin", Groups: []string{"kubeadm:cluster-admins", "system:authenticated"},
 		ClusterRoles: []string{"cluster-admin", "system:basic-user", "system:discovery", "system:public-info-viewer"},
 	}
-	s := &Server{Cluster: New(opts)}
+	s := &Server{Cluster: New(opts), scheduled: map[kube.Key]bool{}}
 	for _, name := range []string{"default", "kube-node-lease", "kube-public", "kube-system", "kyverno"} {
 		s.Seed([]*kube.Object{kube.NewNamespace(name)})
 		s.furnish(name)
@@ -119,13 +120,30 @@ func (s *Server) Remove(key kube.Key, propagation Propagation) (err error) {
 	return err
 }
 
-// Wait lets time pass, during which cleanup and the background scan run.
+// Wait lets time pass, and runs the cleanup that falls due.
 func (s *Server) Wait(d time.Duration) {
 	changes := len(s.log.Changes)
 	if s.Advance(d); len(s.log.Changes) > changes {
 		s.settle()
 	}
-	if s.unscanned {
+}
+
+// AwaitSchedules waits for the first run of a new cleanup policy that is due within a minute.
+// Where in the minute a test starts is chance, so a sound test holds however soon that run comes.
+func (s *Server) AwaitSchedules() {
+	for _, r := range s.set.All(rule.Cleanup) {
+		policy := r.Meta().Policy
+		if wait := nextRun(policy, s.now).Sub(s.now); !s.scheduled[policy.Key] && wait > 0 && wait <= time.Minute {
+			s.Wait(wait)
+		}
+		s.scheduled[policy.Key] = true
+	}
+}
+
+// catchUp does what a cluster's controllers would do within moments: expired TTLs and the background scan.
+func (s *Server) catchUp(scan bool) {
+	s.Wait(0)
+	if scan && s.unscanned {
 		s.unscanned = false
 		s.Scan(s.Objects())
 	}
@@ -164,16 +182,11 @@ func (s *Server) storedPolicies() []*kube.Object {
 
 // Read lists a kind as a client would, the reports and events that Kyverno writes included.
 func (s *Server) Read(kind schema.GroupKind, namespace string) []*kube.Object {
+	derive := s.deriver(kind)
+	s.catchUp(derive != nil)
 	var derived []*kube.Object
-	switch kind.Group {
-	case "wgpolicyk8s.io", "openreports.io":
-		derived = policyreport.Objects(s.Outcome(), policyreport.Options{Live: true, OpenReports: kind.Group == "openreports.io", Workers: 1})
-	case "reports.kyverno.io":
-		derived = ephemeralReports(s.Outcome(), s.catalog)
-	case "":
-		if kind.Kind == "Event" {
-			derived = events.Of(s.Outcome())
-		}
+	if derive != nil {
+		derived = derive(s.Outcome())
 	}
 	objects := slices.Clone(s.List(kind, namespace))
 	for _, o := range derived {
@@ -182,6 +195,20 @@ func (s *Server) Read(kind schema.GroupKind, namespace string) []*kube.Object {
 		}
 	}
 	return objects
+}
+
+// deriver returns what makes the objects of a kind that Kyverno writes, or nil.
+func (s *Server) deriver(kind schema.GroupKind) func(*rule.Outcome) []*kube.Object {
+	switch {
+	case kind.Group == "wgpolicyk8s.io" || kind.Group == "openreports.io":
+		opts := policyreport.Options{Live: true, OpenReports: kind.Group == "openreports.io", Workers: 1}
+		return func(outcome *rule.Outcome) []*kube.Object { return policyreport.Objects(outcome, opts) }
+	case kind.Group == "reports.kyverno.io":
+		return func(outcome *rule.Outcome) []*kube.Object { return ephemeralReports(outcome, s.catalog) }
+	case kind == schema.GroupKind{Kind: "Event"}:
+		return events.Of
+	}
+	return nil
 }
 
 // Unavailable returns the first thing that a rule needed and kpol did not have, or "".

@@ -141,6 +141,7 @@ const (
 	triggeredBy
 	clonedFrom
 	madeByPolicy
+	hasTTL
 )
 
 func linksOf(o *kube.Object) []link {
@@ -154,6 +155,9 @@ func linksOf(o *kube.Object) []link {
 	if labels := o.Labels(); labels.Has(policyNameLabel) {
 		links = append(links, link{triggeredBy, labels.Get(triggerUIDLabel)},
 			link{clonedFrom, labels.Get(sourceUIDLabel)}, link{madeByPolicy, labels.Get(policyNameLabel)})
+	}
+	if o.Labels().Has(ttlLabel) {
+		links = append(links, link{relation: hasTTL})
 	}
 	return links
 }
