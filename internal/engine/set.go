@@ -112,9 +112,13 @@ func (s *Set) arrange() {
 		}
 		return cmp.Or(cmp.Compare(webhookOf(a), webhookOf(b)), a.Compare(b.Key))
 	})
-	for _, policy := range s.Policies {
-		for _, r := range policy.Rules {
-			s.all[r.Meta().Phase] = append(s.all[r.Meta().Phase], r)
+	for _, late := range []bool{false, true} {
+		for _, policy := range s.Policies {
+			for _, r := range policy.Rules {
+				if meta := r.Meta(); meta.Late == late {
+					s.all[meta.Phase] = append(s.all[meta.Phase], r)
+				}
+			}
 		}
 	}
 	s.prepareSubsets()

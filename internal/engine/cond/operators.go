@@ -92,6 +92,9 @@ func compare(a, b any) (order int, ok bool) {
 		}
 	}
 	if x, ok := asNumber(a); ok {
+		if order, ok := compareDurations(x, b); ok {
+			return order, true
+		}
 		y, ok := asNumber(b)
 		return cmp.Compare(x, y), ok
 	}

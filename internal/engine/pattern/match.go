@@ -192,8 +192,9 @@ func (m *matcher) matchMap(n *node, entries map[string]any) *Mismatch {
 	}
 	var anchors tally
 	for i := range n.anchors {
-		if failure := anchors.add(m.matchField(&n.fields[i], entries)); failure != nil {
-			return failure
+		mismatch := m.matchField(&n.fields[i], entries)
+		if mismatch != nil && n.fields[i].anchor == Conditional || anchors.add(mismatch) != nil {
+			return mismatch
 		}
 	}
 	if skip := anchors.outcome(); skip != nil {

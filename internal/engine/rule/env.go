@@ -20,6 +20,9 @@ type Env struct {
 	// Values returns the variables that the user injects into a classic rule. It may be nil.
 	Values func(rule *Meta, object *kube.Object) Values
 
+	// Verified lists the images that some rule has verified during this request.
+	Verified []string
+
 	memos []memo
 }
 
@@ -31,7 +34,7 @@ type Values struct {
 
 // WithRequest returns an Env for another request in the same world.
 func (e *Env) WithRequest(request Request) *Env {
-	return &Env{Request: request, World: e.World, Trace: e.Trace, Values: e.Values}
+	return &Env{Request: request, World: e.World, Trace: e.Trace, Values: e.Values, Verified: e.Verified}
 }
 
 // WithObject returns an Env for the same request with a changed object.

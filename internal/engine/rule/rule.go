@@ -55,6 +55,8 @@ type Meta struct {
 	Pos     diag.Pos
 	Phase   Phase
 
+	// Late says that the rule runs after the others of its phase.
+	Late bool
 	// Properties go into each of the rule's report results.
 	Properties map[string]string
 	// Background says that background scans run the rule.
