@@ -13,6 +13,10 @@ type Source struct {
 	// Root is the kustomization or chart that rendered the document; empty for a plain file.
 	Root    string
 	Locator Locator // nil when fields cannot be located
+	// Unset names the Flux variables that the document uses and that have no value.
+	Unset []string
+	// Secrets holds the values of Secrets that were substituted into the document.
+	Secrets []string
 }
 
 // Locator finds fields in a document's text. It is safe for concurrent use.

@@ -71,7 +71,7 @@ func (f *file) result() *Result {
 	for _, p := range f.parts {
 		switch {
 		case p.failure == nil:
-			result.join(&p.Result)
+			result.Join(&p.Result)
 		case manifest || looksLikeObject(p.text.text):
 			result.Diagnostics = append(result.Diagnostics, p.failure)
 		default:

@@ -20,8 +20,8 @@ const (
 	CodeObject    diag.Code = "object"        // an object that an API server would refuse
 )
 
-// stdinName stands for standard input in findings.
-const stdinName = "<stdin>"
+// StdinName stands for standard input in findings.
+const StdinName = "<stdin>"
 
 // Options say where input comes from.
 type Options struct {
@@ -43,7 +43,8 @@ type Skip struct {
 	Path, Reason string
 }
 
-func (r *Result) join(other *Result) {
+// Join adds all of other.
+func (r *Result) Join(other *Result) {
 	r.Objects = append(r.Objects, other.Objects...)
 	r.Skipped = append(r.Skipped, other.Skipped...)
 	r.Diagnostics.Join(other.Diagnostics)
@@ -67,14 +68,23 @@ func New(opts Options) *Loader {
 // Load reads paths with a new Loader.
 func Load(paths []string, opts Options) *Result { return New(opts).Load(paths) }
 
-// Load reads files, folders and "-". A file that several paths reach counts once.
+// Load reads files, folders and "-", and renders nothing. A file that several paths reach counts once.
 func (l *Loader) Load(paths []string) *Result {
-	result := &Result{}
-	inputs := walk(l.opts.Files, paths, result)
+	inputs, result := l.Walk(paths, Filter{})
+	for _, read := range l.Read(inputs) {
+		result.Join(read)
+	}
+	return result
+}
 
-	var fresh []input
+// Files returns where the Loader finds its paths.
+func (l *Loader) Files() Files { return l.opts.Files }
+
+// Read returns what each file holds. The results are shared, and so read-only.
+func (l *Loader) Read(inputs []Input) []*Result {
+	var fresh []Input
 	for _, in := range inputs {
-		if l.loaded[in.canonical] == nil {
+		if l.loaded[in.Canonical] == nil {
 			fresh = append(fresh, in)
 		}
 	}
@@ -82,31 +92,32 @@ func (l *Loader) Load(paths []string) *Result {
 	parallel.For(l.opts.Workers, len(fresh), func(i int) { files[i] = l.read(fresh[i]) })
 	decodeFiles(files, l.opts.Workers)
 	for i, f := range files {
-		l.loaded[fresh[i].canonical] = f.result()
+		l.loaded[fresh[i].Canonical] = f.result()
 	}
 
-	for _, in := range inputs {
-		result.join(l.loaded[in.canonical])
+	results := make([]*Result, len(inputs))
+	for i, in := range inputs {
+		results[i] = l.loaded[in.Canonical]
 	}
-	return result
+	return results
 }
 
-func (l *Loader) read(in input) *file {
+func (l *Loader) read(in Input) *file {
 	var data []byte
 	var err error
 	switch {
-	case in.canonical != stdinName:
-		data, err = l.opts.Files.ReadFile(in.path)
+	case in.Canonical != StdinName:
+		data, err = l.opts.Files.ReadFile(in.Path)
 	case l.opts.Stdin == nil:
 		err = errors.New("there is no standard input")
 	default:
 		data, err = io.ReadAll(l.opts.Stdin)
 	}
 	if err != nil {
-		return &file{unreadable: inputError(in.path, err)}
+		return &file{unreadable: inputError(in.Path, err)}
 	}
-	f := newFile(in.path, data)
-	f.named = in.named
+	f := newFile(in.Path, data)
+	f.named = in.Named
 	return f
 }
 

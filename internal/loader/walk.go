@@ -7,27 +7,45 @@ import (
 	"strings"
 )
 
-// input is a file to read.
-type input struct {
-	path, canonical string
-	named           bool // by the user, and not just met in a folder
+// Input is a file or folder that a walk found.
+type Input struct {
+	Path, Canonical string
+	Named           bool // by the user, and not just met in a folder
+}
+
+// Filter narrows a walk. It never hides a path that was named.
+type Filter struct {
+	Exclude   []string // globs
+	GitIgnore bool     // obeyed in the work tree only: what git has stored is not ignored
+	// Enter sees each folder that is not skipped, and says whether to walk it. It may be nil.
+	Enter func(dir Input, entries []fs.DirEntry) bool
 }
 
 // walker finds the files that paths stand for.
 type walker struct {
 	files  Files
+	filter Filter
 	result *Result // for what is skipped or unreadable
-	inputs []input
+	inputs []Input
 	seen   map[string]bool // canonical paths, which also ends link loops
-	links  []string        // followed last, so that a file goes by its own name if it can
+	links  []link          // followed last, so that a file goes by its own name if it can
 }
 
-func walk(files Files, paths []string, result *Result) []input {
-	w := walker{files: files, result: result, seen: map[string]bool{}}
+type link struct {
+	path  string
+	rules ignoreRules
+}
+
+// Walk returns the files that paths stand for, and a Result with what was skipped or unreadable.
+func (l *Loader) Walk(paths []string, filter Filter) ([]Input, *Result) {
+	files, result := l.opts.Files, &Result{}
+	_, workTree := files.(osFiles)
+	filter.GitIgnore = filter.GitIgnore && workTree
+	w := walker{files: files, filter: filter, result: result, seen: map[string]bool{}}
 	named := map[string]bool{}
 	for _, path := range paths {
 		if path == "-" {
-			w.add(input{path: stdinName, canonical: stdinName, named: true})
+			w.add(Input{Path: StdinName, Canonical: StdinName, Named: true})
 			continue
 		}
 		info, err := files.Stat(path)
@@ -35,78 +53,97 @@ func walk(files Files, paths []string, result *Result) []input {
 			result.Diagnostics = append(result.Diagnostics, inputError(path, err))
 			continue
 		}
-		in := input{path: filepath.Clean(path), canonical: files.Canonical(path), named: true}
-		named[in.canonical] = true
+		in := Input{Path: filepath.Clean(path), Canonical: files.Canonical(path), Named: true}
+		named[in.Canonical] = true
 		if info.IsDir() {
-			w.folder(in)
+			w.folder(in, w.rulesAbove(in))
 		} else {
 			w.add(in)
 		}
 	}
 	for len(w.links) > 0 {
-		link := w.links[0]
+		next := w.links[0]
 		w.links = w.links[1:]
-		w.follow(link)
+		w.follow(next)
 	}
 
 	// What one path passed over or merely met, another may have named.
 	for i, in := range w.inputs {
-		w.inputs[i].named = in.named || named[in.canonical]
+		w.inputs[i].Named = in.Named || named[in.Canonical]
 	}
 	result.Skipped = slices.DeleteFunc(result.Skipped, func(s Skip) bool { return named[files.Canonical(s.Path)] })
-	return w.inputs
+	return w.inputs, result
 }
 
-func (w *walker) add(in input) {
-	if !w.seen[in.canonical] {
-		w.seen[in.canonical] = true
+func (w *walker) add(in Input) {
+	if !w.seen[in.Canonical] {
+		w.seen[in.Canonical] = true
 		w.inputs = append(w.inputs, in)
 	}
 }
 
-func (w *walker) folder(dir input) {
-	if w.seen[dir.canonical] {
+func (w *walker) skip(path, reason string) {
+	w.result.Skipped = append(w.result.Skipped, Skip{path, reason})
+}
+
+func (w *walker) folder(dir Input, rules ignoreRules) {
+	if w.seen[dir.Canonical] {
 		return
 	}
-	if !dir.named && strings.HasPrefix(filepath.Base(dir.path), ".") {
-		w.result.Skipped = append(w.result.Skipped, Skip{dir.path, "hidden folder"})
+	if name := filepath.Base(dir.Path); !dir.Named && strings.HasPrefix(name, ".") {
+		if name != ".git" {
+			w.skip(dir.Path, "hidden folder")
+		}
 		return
 	}
-	entries, err := w.files.ReadDir(dir.path)
+	entries, err := w.files.ReadDir(dir.Path)
 	if err != nil {
-		w.result.Diagnostics = append(w.result.Diagnostics, inputError(dir.path, err))
+		w.result.Diagnostics = append(w.result.Diagnostics, inputError(dir.Path, err))
 	}
-	if !dir.named && slices.ContainsFunc(entries, isTestFile) {
-		w.result.Skipped = append(w.result.Skipped, Skip{dir.path, "folder holds a test"})
+	if !dir.Named && slices.ContainsFunc(entries, isTestFile) {
+		w.skip(dir.Path, "folder holds a test")
 		return
 	}
-	w.seen[dir.canonical] = true
+	w.seen[dir.Canonical] = true
+	if w.filter.Enter != nil && !w.filter.Enter(dir, entries) {
+		return
+	}
+	if w.filter.GitIgnore && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == gitIgnoreFile }) {
+		rules = rules.with(w.files, dir.Canonical, gitIgnoreFile)
+	}
 	for _, entry := range entries {
-		child := input{path: filepath.Join(dir.path, entry.Name()), canonical: filepath.Join(dir.canonical, entry.Name())}
-		w.visit(child, entry.Type())
+		child := Input{Path: filepath.Join(dir.Path, entry.Name()), Canonical: filepath.Join(dir.Canonical, entry.Name())}
+		w.visit(child, entry.Type(), rules)
 	}
 }
 
-func (w *walker) visit(in input, mode fs.FileMode) {
-	switch {
-	case mode&fs.ModeSymlink != 0:
-		w.links = append(w.links, in.path)
+func (w *walker) visit(in Input, mode fs.FileMode, rules ignoreRules) {
+	linked := mode&fs.ModeSymlink != 0
+	if !linked && !mode.IsDir() && (!mode.IsRegular() || !isManifestName(in.Path)) {
+		return
+	}
+	switch reason := rules.hide(in, mode.IsDir()); {
+	case reason != "":
+		w.skip(in.Path, reason)
+	case linked:
+		w.links = append(w.links, link{in.Path, rules})
 	case mode.IsDir():
-		w.folder(in)
-	case mode.IsRegular() && isManifestName(in.path):
+		w.folder(in, rules)
+	default:
 		w.add(in)
 	}
 }
 
-func (w *walker) follow(link string) {
-	info, err := w.files.Stat(link)
+func (w *walker) follow(l link) {
+	info, err := w.files.Stat(l.path)
 	switch {
 	case err == nil && info.Mode()&fs.ModeSymlink == 0:
-		w.visit(input{path: link, canonical: w.files.Canonical(link)}, info.Mode())
-	case err != nil && isManifestName(link):
-		w.result.Diagnostics = append(w.result.Diagnostics, inputError(link, err))
+		l.rules.git = nil // git judges the link, not where it leads
+		w.visit(Input{Path: l.path, Canonical: w.files.Canonical(l.path)}, info.Mode(), l.rules)
+	case err != nil && isManifestName(l.path):
+		w.result.Diagnostics = append(w.result.Diagnostics, inputError(l.path, err))
 	default:
-		w.result.Skipped = append(w.result.Skipped, Skip{link, "broken link"})
+		w.skip(l.path, "broken link")
 	}
 }
 
@@ -115,7 +152,7 @@ func isManifestName(path string) bool {
 	case ".yaml", ".yml", ".json":
 		return true
 	}
-	return false
+	return filepath.Base(path) == "Kustomization"
 }
 
 func isTestFile(entry fs.DirEntry) bool {

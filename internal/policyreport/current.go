@@ -38,7 +38,7 @@ func (e Entry) Locate() diag.Location {
 
 // Redact masks the values of the entry's object in text, if it is a Secret.
 func (e Entry) Redact(text string) string {
-	if !redact.IsSecret(e.Review.Object) {
+	if !redact.Holds(e.Review.Object) {
 		return text
 	}
 	return redact.Text(text, e.Review.Object, e.Review.Submitted)

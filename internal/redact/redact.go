@@ -23,6 +23,11 @@ const shortest = 4
 // IsSecret reports whether o, which may be nil, is a Secret.
 func IsSecret(o *kube.Object) bool { return o != nil && o.Group == "" && o.Kind == "Secret" }
 
+// Holds reports whether o, which may be nil, is a Secret or was rendered with the value of one.
+func Holds(o *kube.Object) bool {
+	return IsSecret(o) || o != nil && o.Source != nil && len(o.Source.Secrets) > 0
+}
+
 // Paths returns where an object holds secret values. It is nil for all but a Secret.
 func Paths(o *kube.Object) []value.Path {
 	if !IsSecret(o) {
@@ -44,10 +49,13 @@ func Paths(o *kube.Object) []value.Path {
 	return paths
 }
 
-// Text masks, encoded or not, the values of those objects that are Secrets. An object may be nil.
+// Text masks, encoded or not, the values of Secrets that the objects hold. An object may be nil.
 func Text(text string, objects ...*kube.Object) string {
 	var secrets []string
 	for _, o := range objects {
+		if o != nil && o.Source != nil {
+			secrets = append(secrets, o.Source.Secrets...)
+		}
 		for _, path := range Paths(o) {
 			node, _ := value.Lookup(o.Tree, path...)
 			if node == nil {

@@ -1,0 +1,92 @@
+package render
+
+import (
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fluxcd/pkg/envsubst"
+
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// variables are those of a Flux Kustomization's postBuild.
+type variables struct {
+	active  bool // Flux substitutes nothing, not even a default, unless it is given variables
+	values  map[string]string
+	secret  map[string]bool // by name
+	sources map[*kube.Object]*Unit
+}
+
+func (s *fluxSync) sources() []any { return value.ListAt(s.spec, "postBuild", "substituteFrom") }
+
+func (s *fluxSync) variables() *variables {
+	inline := value.MapAt(s.spec, "postBuild", "substitute")
+	v := &variables{
+		active: len(inline)+len(s.sources()) > 0 || value.StringAt(s.spec, "postBuild", "substituteStrategy") == "Always",
+		values: map[string]string{}, secret: map[string]bool{}, sources: map[*kube.Object]*Unit{},
+	}
+	for _, reference := range s.sources() {
+		o, holder := s.lookup(s.from, s.object, value.StringAt(reference, "kind"), s.object.Namespace, value.StringAt(reference, "name"))
+		if o == nil {
+			continue
+		}
+		v.sources[o] = holder
+		isSecret := o.Kind == "Secret"
+		v.set(value.MapAt(o.Tree, "data"), isSecret, isSecret)
+		v.set(value.MapAt(o.Tree, "stringData"), isSecret, false)
+	}
+	v.set(inline, false, false)
+	return v
+}
+
+func (v *variables) set(entries map[string]any, secret, encoded bool) {
+	for name, entry := range entries {
+		text := value.Text(entry)
+		if strings.HasPrefix(text, "ENC[") { // by SOPS
+			continue
+		}
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && encoded {
+			text = string(decoded)
+		}
+		v.values[name], v.secret[name] = strings.ReplaceAll(text, "\n", ""), secret
+	}
+}
+
+var (
+	// expression matches an escaped dollar, or a variable whose default may be a variable.
+	expression = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\$\$|\$\{#?(\w+)(?:[^{}]|\{[^{}]*\})*\}`)
+	})
+	optOut = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?m)^    kustomize\.toolkit\.fluxcd\.io/substitute: disabled$`)
+	})
+)
+
+// add puts a document into a build's unit. Like Flux it substitutes in the
+// text, so that a variable can be a number. One without a value stays as written.
+func (v *variables) add(b *build, doc document) {
+	var unset, secrets []string
+	if v.active && !optOut().MatchString(doc.text) {
+		doc.text = expression().ReplaceAllStringFunc(doc.text, func(written string) string {
+			text, err := envsubst.Eval(written, func(name string) (string, bool) {
+				text, ok := v.values[name]
+				if v.secret[name] {
+					secrets = append(secrets, text)
+				}
+				return text, ok
+			})
+			if err == nil {
+				return text
+			}
+			unset = append(unset, expression().FindStringSubmatch(written)[1])
+			return written
+		})
+	}
+	for _, source := range b.add(doc) {
+		source.Unset, source.Secrets = slices.Compact(slices.Sorted(slices.Values(unset))), secrets
+	}
+}
