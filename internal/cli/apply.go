@@ -14,7 +14,9 @@ import (
 type applyCommand struct {
 	input    inputFlags
 	report   reportFlags
+	baseline baselineFlags
 	payloads []string
+	changed  bool
 }
 
 func newApply() *cobra.Command {
@@ -26,22 +28,34 @@ func newApply() *cobra.Command {
 mutation, validation, and the generate and mutate-existing rules that they trigger.
 Lookups are served from the manifests and from --state.
 
+Kustomizations are built, charts rendered and Flux paths followed.
 Positional paths are further manifests or, if there is no -p, the policies.`,
 		Example: `  kpol apply -p policies/ -r manifests/
+  kpol apply -p policies/ -r . --changed $(git diff --name-only origin/main...)
   kpol apply -p policies/ -r manifests/ -o json=report.json
   kubectl get all -A -o yaml > live.yaml; kpol apply -p policies/ -r manifests/ --state live.yaml`,
 		RunE: c.run,
 	}
 	c.input.register(cmd)
 	c.report.register(cmd)
+	c.baseline.register(cmd.Flags())
+	cmd.Flags().BoolVar(&c.changed, "changed", false, "take the positional paths as the files of a commit, and judge only what they affect")
 	cmd.Flags().StringSliceVar(&c.payloads, "json", nil, "judge the JSON payload in `FILE` by the policies in JSON mode")
 	return cmd
 }
 
 func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(c.input.takeArgs(args), c.report.prepare()); err != nil {
+	var changed []string
+	if c.changed {
+		if changed, args = args, nil; len(c.input.resources) == 0 {
+			c.input.resources = []string{"."}
+		}
+	}
+	if err := errors.Join(c.input.takeArgs(args), c.report.prepare(), c.baseline.prepare()); err != nil {
 		return err
 	}
+	progress := startProgress(cmd.ErrOrStderr())
+	defer progress.stop()
 	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
 	if err != nil {
 		return err
@@ -54,11 +68,17 @@ func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
 	in.options.Timed = c.report.timed(&c.input.runFlags)
 
 	cluster := in.start()
+	partial := c.changed && in.narrow(cluster, changed, &c.input, append(c.payloads, c.baseline.file, configOf(cmd))...)
+	progress.judging(len(in.manifests))
 	cluster.Apply(in.manifests)
 	for _, payload := range payloads {
 		cluster.PreviewJSON(payload)
 	}
 	outcome := cluster.Outcome()
-	warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
+	if !partial {
+		warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
+	}
+	c.baseline.apply(in, outcome, partial)
+	progress.stop()
 	return c.report.conclude(cmd, in, outcome)
 }

@@ -37,6 +37,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	var profiles profiles
 	root := newRoot()
 	profiles.attach(root)
+	attachConfig(root)
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -71,6 +72,7 @@ Exit codes: 0 no violation, 1 a violation, 2 kpol could not judge everything.`,
 		newTest(),
 		newPlan(),
 		newScan(),
+		newInit(),
 		newVersion(),
 	)
 	return root

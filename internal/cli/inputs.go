@@ -46,6 +46,7 @@ func (f *runFlags) options() (cluster.Options, error) {
 // inputFlags say what a cluster is built from. Every command that judges manifests has them.
 type inputFlags struct {
 	runFlags
+	renderFlags
 	policies, resources, exceptions []string
 	state, params, targets          []string
 	set                             []string
@@ -58,6 +59,7 @@ type inputFlags struct {
 func (f *inputFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.runFlags.register(flags)
+	f.renderFlags.register(flags)
 	flags.StringSliceVarP(&f.policies, "policy", "p", nil, "read policies from a file, a folder or - (`PATH`; repeats)")
 	flags.StringSliceVarP(&f.resources, "resource", "r", nil, "read manifests from a file, a folder or - (`PATH`; repeats)")
 	flags.StringSliceVarP(&f.exceptions, "exception", "e", nil, "read PolicyExceptions from `PATH`")
@@ -94,6 +96,8 @@ type inputs struct {
 	options   cluster.Options
 	skipped   []loader.Skip
 	problems  diag.List
+	repository
+	notes []string // for the summary
 }
 
 func (f *inputFlags) loaderOptions(cmd *cobra.Command) loader.Options {
@@ -107,13 +111,16 @@ func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
 		return nil, err
 	}
 	in := &inputs{options: opts}
-	read := func(paths ...string) []*kube.Object {
-		loaded := files.Load(paths)
+	take := func(loaded *loader.Result) []*kube.Object {
 		in.problems.Join(loaded.Diagnostics)
 		in.skipped = append(in.skipped, loaded.Skipped...)
 		return loaded.Objects
 	}
-	in.sort(read(slices.Concat(f.policies, f.exceptions)...), read(f.resources...))
+	read := func(paths ...string) []*kube.Object { return take(files.Load(paths)) }
+	if in.repository, err = f.render(files, opts.Now); err != nil {
+		return nil, err
+	}
+	in.sort(take(in.policySide.All()), take(in.resourceSide.All()))
 	in.existing = append(in.existing, read(slices.Concat(f.state, f.params, f.targets)...)...)
 	in.policies = append(in.policies, only(in.existing, engine.IsCompanion)...)
 	if f.configFile != "" {
@@ -140,11 +147,12 @@ func only(objects []*kube.Object, keep func(*kube.Object) bool) []*kube.Object {
 // sort gives each document its part. One folder may serve both sides.
 func (in *inputs) sort(policySide, resourceSide []*kube.Object) {
 	in.policies = append(only(policySide, engine.Takes), only(resourceSide, engine.IsCompanion)...)
-	installed := map[*kube.Object]bool{}
+	// A policy goes by where it is written, since a root on the other side may render it again.
+	installed := map[diag.Location]bool{}
 	for _, o := range only(policySide, engine.IsPolicy) {
-		installed[o] = true
+		installed[o.Pos().Locate()] = true
 	}
-	in.manifests = only(resourceSide, func(o *kube.Object) bool { return !installed[o] })
+	in.manifests = only(resourceSide, func(o *kube.Object) bool { return !engine.IsPolicy(o) || !installed[o.Pos().Locate()] })
 	// Whatever else lies beside the policies, such as params, is there to be looked up.
 	in.assume(only(policySide, func(o *kube.Object) bool { return !engine.Takes(o) }))
 }
@@ -209,7 +217,9 @@ func (in *inputs) requireWork(objects int) {
 	if !slices.ContainsFunc(in.policies, engine.IsPolicy) {
 		in.problems.Errorf(diag.Pos{}, diag.CodeInput, "no policy found")
 	}
-	if objects == 0 {
+	if objects == 0 && len(in.paths) > 0 {
+		in.problems.Errorf(diag.Pos{}, diag.CodeInput, "no object found in %s", strings.Join(in.paths, ", "))
+	} else if objects == 0 {
 		in.problems.Errorf(diag.Pos{}, diag.CodeInput, "no object found; name the manifests with -r")
 	}
 }

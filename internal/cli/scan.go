@@ -12,6 +12,7 @@ import (
 type scanCommand struct {
 	input       inputFlags
 	report      reportFlags
+	baseline    baselineFlags
 	skipFilters bool
 }
 
@@ -29,14 +30,17 @@ policies and TTL labels would delete at --now.`,
 	}
 	c.input.register(cmd)
 	c.report.register(cmd)
+	c.baseline.register(cmd.Flags())
 	cmd.Flags().BoolVar(&c.skipFilters, "skip-resource-filters", true, "scan even what the filters of --kyverno-config hide")
 	return cmd
 }
 
 func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(c.input.takeArgs(args), c.report.prepare()); err != nil {
+	if err := errors.Join(c.input.takeArgs(args), c.report.prepare(), c.baseline.prepare()); err != nil {
 		return err
 	}
+	progress := startProgress(cmd.ErrOrStderr())
+	defer progress.stop()
 	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
 	if err != nil {
 		return err
@@ -45,10 +49,13 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 	in.options.Timed, in.options.FilterScans = c.report.timed(&c.input.runFlags), !c.skipFilters
 
 	cluster := in.start()
+	progress.judging(len(in.manifests))
 	cluster.Scan(cluster.Seed(in.manifests))
 	doomed := cluster.Doomed()
 	outcome := cluster.Outcome()
 	outcome.Changes = doomed
 	warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Background && meta.Phase == rule.Validate })
+	c.baseline.apply(in, outcome, false)
+	progress.stop()
 	return c.report.conclude(cmd, in, outcome)
 }

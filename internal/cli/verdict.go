@@ -103,7 +103,8 @@ func troubled(outcome *rule.Outcome, summary policyreport.Summary) bool {
 func (f *reportFlags) write(cmd *cobra.Command, in *inputs, outcome *rule.Outcome, own map[string]report.Writer) error {
 	outcome.Diagnostics = slices.Concat(in.problems, outcome.Diagnostics)
 	opts := f.options
-	opts.Workers = in.options.Workers
+	opts.Workers, opts.Version = in.options.Workers, version()
+	opts.Notes = append(in.describe(), in.notes...)
 	for _, skip := range in.skipped {
 		opts.Skipped = append(opts.Skipped, report.Skip(skip))
 	}

@@ -3,11 +3,13 @@ package policyreport
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/redact"
+	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // Entry is a result with the review that gave it.
@@ -36,7 +38,26 @@ func (e Entry) Locate() diag.Location {
 	return at.LocateIn(object.Tree)
 }
 
-// Redact masks the values of the entry's object in text, if it is a Secret.
+// Root returns the kustomization, chart or Flux path that rendered the entry's object, or "".
+func (e Entry) Root() string {
+	if source := e.Review.Object.Source; source != nil {
+		return source.Root
+	}
+	return ""
+}
+
+// Unset returns the Flux variables without a value in the entry's field or, if it has none, in its object.
+func (e Entry) Unset() []string {
+	object := e.Review.Object
+	if object.Source == nil || len(object.Source.Unset) == 0 {
+		return nil
+	}
+	node, _ := value.Lookup(object.Tree, e.Details().Path...)
+	text := value.JSON(node)
+	return slices.DeleteFunc(slices.Clone(object.Source.Unset), func(name string) bool { return !strings.Contains(text, "${"+name) })
+}
+
+// Redact masks in text the values of Secrets that the entry's object holds.
 func (e Entry) Redact(text string) string {
 	if !redact.Holds(e.Review.Object) {
 		return text

@@ -147,12 +147,18 @@ func encodeProperties(e Encoder, entry Entry) {
 	e.String("file", at.File)
 	e.String("line", strconv.Itoa(at.Line))
 	e.String("process", entry.Review.Process.String())
+	if root := entry.Root(); root != "" {
+		e.String("root", root)
+	}
+	if unset := entry.Unset(); len(unset) > 0 && entry.IsFinding() {
+		e.String("unsetVariables", strings.Join(unset, ","))
+	}
 	if own := entry.Details().Properties; len(own)+len(entry.Rule.Properties) > 0 {
 		all := map[string]string{}
 		maps.Copy(all, entry.Rule.Properties)
 		maps.Copy(all, own)
 		for _, key := range value.Keys(all) {
-			if !slices.Contains([]string{"file", "line", "process"}, key) {
+			if !slices.Contains([]string{"file", "line", "process", "root", "unsetVariables"}, key) {
 				e.String(key, entry.Redact(all[key]))
 			}
 		}

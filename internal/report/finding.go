@@ -80,6 +80,46 @@ func (f finding) field() value.Path {
 	return path[start:]
 }
 
+// notes returns what the finding's line does not show.
+func (f finding) notes() []string {
+	var notes []string
+	if origin := f.origin(); origin != "" {
+		notes = append(notes, f.Redact(origin))
+	}
+	if unset := f.Unset(); len(unset) > 0 {
+		notes = append(notes, fmt.Sprintf("note: unresolved Flux variable ${%s} has no value here and was judged as written, so a cluster may differ",
+			strings.Join(unset, "}, ${")))
+	}
+	return notes
+}
+
+// message returns the author's words.
+func (f finding) message() string { return f.Redact(cmp.Or(f.Details().Summary, f.Message)) }
+
+// subject names the finding's object, and its root.
+func (f finding) subject() string {
+	if root := f.Root(); root != "" {
+		return title(f.Review.Object) + " in " + root
+	}
+	return title(f.Review.Object)
+}
+
+// snippet returns the finding's line as written, or "" if it is unknown or may hold a Secret's value.
+func (f finding) snippet() string {
+	if redact.IsSecret(f.Review.Object) {
+		return ""
+	}
+	return f.at.Text
+}
+
+// problem says what is wrong and where in the object, for when no line is shown. It may be "".
+func (f finding) problem() string {
+	if path := f.Details().Path; len(path) > 0 {
+		return strings.TrimSuffix("at "+path.String()+": "+f.Redact(f.label()), ": ")
+	}
+	return ""
+}
+
 // origin says where the finding's value came from if the file does not show it, or else "".
 func (f finding) origin() string {
 	path, final := f.Details().Path, f.Review.Object

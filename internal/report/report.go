@@ -21,7 +21,9 @@ type Options struct {
 	ChunkSize   int
 	OpenReports bool
 	Workers     int
-	Skipped     []Skip // input that was left out, for the text format
+	Skipped     []Skip   // input that was left out
+	Notes       []string // lines for the summary, such as what was rendered
+	Version     string   // of kpol
 }
 
 // Skip is a file or folder that was not judged.

@@ -70,8 +70,8 @@ func (o Options) appendSnippet(out []byte, at diag.Location, label string) []byt
 		strings.Repeat(" ", utf8.RuneCountInString(before)), o.paint(color.FgRed, strings.TrimSpace("^ "+Printable(label))))
 }
 
-// count writes "1 policy" or "2 policies".
-func count(n int, one, many string) string {
+// Count writes "1 policy" or "2 policies".
+func Count(n int, one, many string) string {
 	if n == 1 {
 		return "1 " + one
 	}

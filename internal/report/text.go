@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
 	"github.com/kpol-dev/kpol/internal/policyreport"
 	"github.com/kpol-dev/kpol/internal/redact"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -20,10 +20,14 @@ import (
 // writeText writes the findings by file, then what was changed, then the summary.
 func writeText(w io.Writer, outcome *rule.Outcome, opts Options) error {
 	subjects := policyreport.Current(outcome)
-	found := findings(subjects, opts.Workers)
-	tail := activity(outcome, opts) + skipped(opts.Skipped) + summary(outcome, subjects, opts)
-	return stream(w, opts.Workers, "", len(found), func(buffer []byte, i int) []byte {
-		return opts.appendFinding(buffer, found[i])
+	groups := grouped(findings(subjects, opts.Workers), opts.Workers)
+	remarks := ""
+	if lines := opts.remarks(); len(lines) > 0 {
+		remarks = strings.Join(lines, "\n") + "\n\n"
+	}
+	tail := activity(outcome, opts) + remarks + summary(outcome, subjects, opts)
+	return stream(w, opts.Workers, "", len(groups), func(buffer []byte, i int) []byte {
+		return opts.appendGroup(buffer, groups[i])
 	}, tail)
 }
 
@@ -34,26 +38,57 @@ func statusColor(status rule.Status) color.Attribute {
 	}[status]
 }
 
-func (o Options) appendFinding(out []byte, f finding) []byte {
+// appendGroup writes the first finding of a group in full, and a line for each of the others.
+func (o Options) appendGroup(out []byte, group []finding) []byte {
+	f := group[0]
 	if f.at.File != "" {
 		out = fmt.Appendf(out, "%s: ", o.paint(color.Bold, Printable(f.at.String())))
 	}
-	out = fmt.Appendf(out, "%s  %s  %s", o.paint(statusColor(f.Status), f.Status.String()),
-		Printable(f.Rule.ID()), Printable(title(f.Review.Object)))
+	out = fmt.Appendf(out, "%s  %s  %s", o.paint(statusColor(f.Status), f.Status.String()), Printable(f.Rule.ID()), Printable(f.subject()))
 	if tags := f.tags(); len(tags) > 0 {
 		out = fmt.Appendf(out, "  (%s)", Printable(strings.Join(tags, ", ")))
 	}
 	out = append(out, '\n')
 
-	detail := f.Details()
-	if label := f.Redact(f.label()); f.at.Text != "" && !redact.IsSecret(f.Review.Object) {
-		out = o.appendSnippet(out, f.at, label)
-	} else if len(detail.Path) > 0 {
-		out = appendIndented(out, strings.TrimSuffix("at "+detail.Path.String()+": "+label, ": "))
+	if f.snippet() != "" {
+		out = o.appendSnippet(out, f.at, f.Redact(f.label()))
+	} else {
+		out = appendIndented(out, f.problem())
 	}
-	out = appendIndented(out, f.Redact(cmp.Or(detail.Summary, f.Message)))
-	out = appendIndented(out, f.origin())
+	out = appendIndented(out, f.message())
+	out = appendIndented(out, strings.Join(f.notes(), "\n"))
+	if len(group) > 1 {
+		out = fmt.Appendf(out, "   and the same %s:\n", Count(len(group)-1, "more time", "more times"))
+	}
+	for _, other := range group[1:] {
+		out = fmt.Appendf(out, "     %s  %s\n", o.paint(color.Bold, Printable(other.at.String())), Printable(other.subject()))
+	}
 	return append(out, '\n')
+}
+
+// manyFindings is the number from which findings in different places are grouped too.
+const manyFindings = 20
+
+// grouped gathers the findings that say the same, in the order of their first places.
+func grouped(found []finding, workers int) [][]finding {
+	keys := make([]string, len(found))
+	parallel.For(workers, len(found), func(i int) {
+		f := found[i]
+		parts := slices.Concat([]string{f.Status.String(), f.Rule.ID(), f.message(), f.label()}, f.tags(), f.notes())
+		if len(found) < manyFindings {
+			parts = append(parts, f.at.String(), f.problem(), title(f.Review.Object.With("", "metadata", "namespace")))
+		}
+		keys[i] = strings.Join(parts, "\x00")
+	})
+	var groups [][]finding
+	indexes := map[string]int{}
+	for i, key := range keys {
+		if _, ok := indexes[key]; !ok {
+			indexes[key], groups = len(groups), append(groups, nil)
+		}
+		groups[indexes[key]] = append(groups[indexes[key]], found[i])
+	}
+	return groups
 }
 
 // title names an object, or a JSON payload, which has no kind.
@@ -132,26 +167,30 @@ func requestCause(request *rule.UpdateRequest) string {
 	return cause
 }
 
-// skipped writes one line for each reason.
-func skipped(skips []Skip) string {
-	const named = 5
+// remarks returns the notes, and one line for each reason to skip.
+func (o Options) remarks() []string {
+	var lines []string
+	for _, note := range o.Notes {
+		lines = append(lines, Printable(note))
+	}
 	paths := map[string][]string{}
-	for _, skip := range skips {
+	for _, skip := range o.Skipped {
 		paths[skip.Reason] = append(paths[skip.Reason], skip.Path)
 	}
-	var out strings.Builder
 	for _, reason := range value.Keys(paths) {
 		names := slices.Compact(slices.Sorted(slices.Values(paths[reason])))
-		list := strings.Join(names[:min(len(names), named)], ", ")
-		if len(names) > named {
-			list += fmt.Sprintf(" and %d more", len(names)-named)
-		}
-		fmt.Fprintf(&out, "skipped %d (%s): %s\n", len(names), Printable(reason), Printable(list))
+		lines = append(lines, Printable(fmt.Sprintf("skipped %d (%s): %s", len(names), reason, Abridge(names))))
 	}
-	if out.Len() > 0 {
-		out.WriteByte('\n')
+	return lines
+}
+
+// Abridge lists the first few names, and counts the rest.
+func Abridge(names []string) string {
+	const named = 5
+	if len(names) > named {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
 	}
-	return out.String()
+	return strings.Join(names, ", ")
 }
 
 func summary(outcome *rule.Outcome, subjects []*policyreport.Subject, opts Options) string {
@@ -164,6 +203,6 @@ func summary(outcome *rule.Outcome, subjects []*policyreport.Subject, opts Optio
 		}
 		counts = append(counts, text)
 	}
-	return fmt.Sprintf("%s, %s: %s\n", count(len(outcome.Policies), "policy", "policies"),
-		count(len(subjects), "object", "objects"), strings.Join(counts, ", "))
+	return fmt.Sprintf("%s, %s: %s\n", Count(len(outcome.Policies), "policy", "policies"),
+		Count(len(subjects), "object", "objects"), strings.Join(counts, ", "))
 }

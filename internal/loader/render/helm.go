@@ -56,7 +56,7 @@ func (r *Renderer) renderCharts(dirs []string) []*Unit {
 }
 
 func (r *Renderer) renderChart(dir string) *Unit {
-	unit := &Unit{Kind: Chart, Name: r.display(dir), file: filepath.Join(dir, chartFile), reads: map[string]bool{}}
+	unit := &Unit{Kind: Chart, Name: r.display(dir), Path: r.display(dir), file: filepath.Join(dir, chartFile), reads: map[string]bool{}}
 	rel := &release{Renderer: r, unit: unit, paths: map[*byte]string{}}
 	loaded, err := rel.load(dir)
 	switch {

@@ -53,7 +53,7 @@ func (r *Renderer) build(k *kustomization) *Unit {
 func (r *Renderer) newBuild(root *kustomization, kind Kind) *build {
 	b := &build{
 		Renderer: r, root: root, resources: map[string]bool{}, replaced: map[string][]byte{}, edits: map[*kustomization][]edit{},
-		unit: &Unit{Kind: kind, Name: r.display(root.dir), file: root.file, reads: map[string]bool{}},
+		unit: &Unit{Kind: kind, Name: r.display(root.dir), Path: r.display(root.dir), file: root.file, reads: map[string]bool{}},
 	}
 	root.collectReads(b.unit.reads)
 	root.each(func(k *kustomization) {

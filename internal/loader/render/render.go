@@ -6,6 +6,8 @@ package render
 
 import (
 	"io/fs"
+	"iter"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,6 +49,7 @@ const (
 type Unit struct {
 	Kind Kind
 	Name string // the file, or the Root of its objects' sources
+	Path string // the file or folder
 	loader.Result
 
 	file    string          // the canonical file that defines it
@@ -55,8 +58,8 @@ type Unit struct {
 	own     map[string]bool // of a Flux build: those of reads that it is made of, without what led to it
 }
 
-// Folded returns how many files were read to render the unit.
-func (u *Unit) Folded() int { return len(u.reads) }
+// Folded returns the canonical files that were read to render the unit.
+func (u *Unit) Folded() iter.Seq[string] { return maps.Keys(u.reads) }
 
 // Result is what some paths would deploy.
 type Result struct {
@@ -112,7 +115,7 @@ func (r *Renderer) Load(paths []string) *Result {
 	plain := slices.DeleteFunc(found.files, func(in loader.Input) bool { return folded[in.Canonical] })
 	units := make([]*Unit, len(plain))
 	for i, read := range r.loader.Read(plain) {
-		units[i] = &Unit{Kind: File, Name: plain[i].Path, Result: *read, file: plain[i].Canonical}
+		units[i] = &Unit{Kind: File, Name: plain[i].Path, Path: plain[i].Path, Result: *read, file: plain[i].Canonical}
 	}
 	units = append(units, r.renderCharts(found.charts)...)
 

@@ -1,0 +1,25 @@
+package loader
+
+import (
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// ParseVersioned reads one of kpol's own files: a single map, with the given version.
+func ParseVersioned(name string, data []byte, version int64) (Document, error) {
+	documents, problems := ParseDocuments(name, data)
+	if len(problems) > 0 { // a repeated key too, since it drops a setting
+		return Document{}, problems[0]
+	}
+	if len(documents) > 1 {
+		return Document{}, diag.Errorf(diag.Pos{Source: documents[1].Source}, diag.CodeValue, "the file must hold only one document")
+	}
+	if len(documents) == 0 || value.MapAt(documents[0].Tree)["version"] == nil {
+		return Document{}, diag.Errorf(diag.InFile(name, 0), diag.CodeValue, "the file needs the line \"version: %d\"", version)
+	}
+	if written := value.MapAt(documents[0].Tree)["version"]; value.Text(written) != value.Text(version) {
+		return Document{}, diag.Errorf(diag.Pos{Source: documents[0].Source}.Field("version"), diag.CodeValue,
+			"this kpol reads version %d, not %s; a newer kpol may", version, value.JSON(written))
+	}
+	return documents[0], nil
+}
