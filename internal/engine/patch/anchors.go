@@ -4,7 +4,6 @@ package patch
 
 import (
 	"errors"
-	"maps"
 
 	"github.com/kpol-dev/kpol/internal/engine/pattern"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -115,14 +114,12 @@ func resolveList(patch, elements []any) ([]any, error) {
 }
 
 // expand copies an anchored item for each element that meets its conditions, tied to it by name.
+// A plain name in the item selects nothing: it is overwritten.
 func expand(item map[string]any, elements []any) ([]any, error) {
 	var copies []any
 	met := false
 	for _, element := range elements {
 		entries, _ := element.(map[string]any)
-		if name, named := item["name"]; named && !value.Equal(name, entries["name"]) {
-			continue
-		}
 		plain, err := resolveMap(item, entries)
 		if err != nil {
 			continue
@@ -138,11 +135,6 @@ func expand(item map[string]any, elements []any) ([]any, error) {
 		return nil, errGlobal
 	case pattern.HoldsAnchor(item, isGlobal):
 		return nil, nil
-	case !met && elements != nil && item["name"] != nil && !pattern.HoldsAnchor(item, isCondition):
-		// Kyverno adds such an item with its +() keys as they are, and the API server prunes them.
-		added := maps.Clone(item)
-		maps.DeleteFunc(added, func(key string, v any) bool { return pattern.HoldsAnchor(map[string]any{key: v}, isAddition) })
-		return []any{added}, nil
 	}
 	return copies, nil
 }
