@@ -24,19 +24,21 @@ import (
 type runFlags struct {
 	now     string
 	workers int
+	images  imageFlags
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.now, "now", "", "fix the clock at an RFC 3339 `TIME`, so that the output is the same byte for byte")
 	flags.IntVar(&f.workers, "workers", 0, "use `N` goroutines (default: one for each core)")
+	f.images.register(flags)
 }
 
 func (f *runFlags) options() (cluster.Options, error) {
 	opts := cluster.Options{Now: time.Now().UTC().Truncate(time.Second), Workers: f.workers}
-	if f.now == "" {
-		return opts, nil
-	}
 	var err error
+	if opts.Outside.Images, err = f.images.open(); err != nil || f.now == "" {
+		return opts, err
+	}
 	if opts.Now, err = time.Parse(time.RFC3339, f.now); err != nil {
 		return opts, fmt.Errorf("--now %q is not a time such as 2026-01-31T12:00:00Z", f.now)
 	}

@@ -53,13 +53,7 @@ func (g Global) read(name, projection string) (any, error) {
 
 func (o *Outside) images() rule.Images {
 	if o.Images == nil {
-		return noImages{}
+		return rule.NoImages{}
 	}
 	return o.Images
-}
-
-type noImages struct{}
-
-func (noImages) Metadata(reference string) (map[string]any, error) {
-	return nil, rule.Unavailable("the image "+reference, "describe it in a --context-file")
 }

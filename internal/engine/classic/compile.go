@@ -188,7 +188,7 @@ func (b *builder) compileLogic(spec *ruleSpec, meta *rule.Meta) *ruleLogic {
 	case rule.Generate:
 		logic.body = b.compileGeneration(spec.Generate)
 	case rule.VerifyImages:
-		b.compileImageChecks(spec, logic)
+		b.compileImageChecks(spec, meta, logic)
 	default:
 		if spec.Validate != nil {
 			b.compileValidation(spec, logic)

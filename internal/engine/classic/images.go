@@ -1,13 +1,164 @@
 package classic
 
 import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
 )
 
-func (b *builder) compileImageChecks(_ *ruleSpec, logic *ruleLogic) {
-	logic.body = brokenBody{rule.Unavailable("image verification", "kpol does not verify signatures")}
+// verifiedAnnotation is where a cluster records the images that it has verified.
+// kpol writes it but never believes it, since a manifest can claim anything.
+const verifiedAnnotation = "kyverno.io/verify-images"
+
+// imageChecks is the body of a verifyImages rule.
+type imageChecks struct {
+	entries    []*imageEntry
+	extractors vars.Extractors
 }
 
-func (b *builder) compileManifests(*ruleSpec) body {
-	return brokenBody{rule.Unavailable("manifest verification", "kpol does not verify signatures")}
+func (b *builder) compileImageChecks(spec *ruleSpec, meta *rule.Meta, logic *ruleLogic) {
+	c := &imageChecks{extractors: spec.ImageExtractors}
+	for i, tree := range spec.VerifyImages {
+		c.entries = append(c.entries, b.compileImageEntry(tree, spec.At.Field("verifyImages").Index(i)))
+	}
+	// A rule that only requires verification waits for the rules that do it.
+	meta.Late = !slices.ContainsFunc(c.entries, func(e *imageEntry) bool { return e.written.verifies() })
+	logic.body = c
+	// What goes wrong before any entry is reached denies if one of them would.
+	logic.denies = func(env *rule.Env, status rule.Status) bool {
+		return status == rule.Error && slices.ContainsFunc(c.entries, func(e *imageEntry) bool { return e.denies(env, status) })
+	}
+}
+
+// imageReview is the progress of one rule through the images of one object.
+type imageReview struct {
+	scope    *vars.Scope
+	object   *kube.Object // with the digests that were added so far
+	statuses map[string]any
+	worst    rule.Result
+	passed   []string
+}
+
+func (c *imageChecks) eval(scope *vars.Scope) rule.Result {
+	env := scope.Env()
+	if env.Object == nil {
+		return rule.Result{}
+	}
+	images, err := c.extractors.Images(scope)
+	if err != nil {
+		return rule.Errored(err)
+	}
+	r := &imageReview{scope: scope, object: env.Object, statuses: map[string]any{}}
+	for _, verifying := range []bool{true, false} {
+		for _, entry := range c.entries {
+			for i := range images {
+				if entry.written.verifies() == verifying && entry.written.covers(images[i]) {
+					result := r.judge(entry, &images[i])
+					result.Denies = result.Violates() && entry.denies(env, result.Status)
+					r.add(result.With(rule.Detail{Path: images[i].Path}))
+				}
+			}
+		}
+	}
+	return r.result()
+}
+
+// judge takes one image through one entry, and notes a digest that it adds in the image.
+func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result rule.Result) {
+	env, name := r.scope.Env(), image.String()
+	if env.Trace != nil {
+		step := env.Trace.Enter(rule.StepImage, "%s", name)
+		defer func() { env.Trace.Leave(step, result.Status.String()) }()
+	}
+	spec := &entry.written
+	skipped := value.AnyWildcard(spec.SkipReferences, name)
+	result = rule.Passed("image verified")
+	switch {
+	case skipped:
+		result = rule.Skipped(rule.NoCause, "skipping image reference image "+name)
+	case spec.verifies():
+		if err := entry.verify(r.scope, *image); err != nil {
+			return rule.Verdict(fmt.Errorf("failed to verify image %s: %w", name, err))
+		}
+		result = rule.Passed("verified image signatures for " + name)
+		if len(spec.Attestations) > 0 {
+			result.Message = "verified image attestations for " + name
+		}
+		env.Verified = append(slices.Clip(env.Verified), name)
+	}
+	verified := slices.Contains(env.Verified, name)
+	// As in Kyverno, an image that is skipped still gets a digest, and must have one.
+	if image.Digest == "" && orDefault(spec.MutateDigest, true) && !env.Background {
+		if err := r.pin(image); err != nil {
+			return rule.Errored(fmt.Errorf("failed to update digest: %w", err))
+		}
+		if verified {
+			env.Verified = append(slices.Clip(env.Verified), image.String())
+		}
+	}
+	if spec.verifies() {
+		r.statuses[image.String()] = result.Status.String()
+	}
+	switch {
+	case image.Digest == "" && orDefault(spec.VerifyDigest, true):
+		return rule.Failed("missing digest for " + name)
+	case !verified && !skipped && orDefault(spec.Required, true):
+		return rule.Failed("unverified image " + name)
+	}
+	return result
+}
+
+func (r *imageReview) pin(image *vars.FoundImage) error {
+	digest, err := r.scope.Env().World.Images().Digest(image.String())
+	if err != nil {
+		return err
+	}
+	r.object = image.Pin(r.object, digest)
+	image.Digest = digest
+	return nil
+}
+
+func (r *imageReview) add(result rule.Result) {
+	if result.Status == rule.Pass && !slices.Contains(r.passed, result.Message) {
+		r.passed = append(r.passed, result.Message)
+	}
+	if gravity(result) > gravity(r.worst) {
+		r.worst = result
+	}
+}
+
+// gravity orders results by how much they matter to the request.
+func gravity(result rule.Result) int {
+	order := []rule.Status{rule.None, rule.Skip, rule.Pass, rule.Error, rule.Fail}
+	if result.Denies {
+		return len(order) + slices.Index(order, result.Status)
+	}
+	return slices.Index(order, result.Status)
+}
+
+func (r *imageReview) result() rule.Result {
+	env, result := r.scope.Env(), r.worst
+	if result.Status == rule.Pass {
+		result.Message = strings.Join(r.passed, "; ")
+	}
+	if result.Status == rule.None || result.Denies || env.Background {
+		return result
+	}
+	if len(r.statuses) > 0 {
+		var earlier map[string]any
+		_ = json.Unmarshal([]byte(r.object.Annotations().Get(verifiedAnnotation)), &earlier) // what does not parse is replaced
+		if text := value.JSON(value.Merge(earlier, r.statuses)); text != r.object.Annotations().Get(verifiedAnnotation) {
+			r.object = r.object.With(text, "metadata", "annotations", verifiedAnnotation)
+		}
+	}
+	if r.object != env.Object {
+		result.Detail.Patched = r.object
+	}
+	return result
 }

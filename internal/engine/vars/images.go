@@ -146,3 +146,8 @@ func expand(node any, at value.Path, steps []string) []value.Path {
 	}
 	return paths
 }
+
+// Pin returns the object with the image pinned to a digest. As in Kyverno, the name is written in full.
+func (f FoundImage) Pin(object *kube.Object, digest string) *kube.Object {
+	return object.With(f.ReferenceWithTag()+"@"+digest, f.Path...)
+}

@@ -104,12 +104,16 @@ func (w *World) Global(name, _ string) (any, error) {
 	return nil, errors.New("no such entry")
 }
 
-// Images returns the world itself.
-func (w *World) Images() rule.Images { return w }
+// Images serves metadata from Answers, and no signatures.
+func (w *World) Images() rule.Images { return images{answers: w.Answers} }
 
-// Metadata answers from Answers.
-func (w *World) Metadata(reference string) (map[string]any, error) {
-	if data, ok := w.Answers[reference].(map[string]any); ok {
+type images struct {
+	rule.NoImages
+	answers map[string]any
+}
+
+func (i images) Metadata(reference string) (map[string]any, error) {
+	if data, ok := i.answers[reference].(map[string]any); ok {
 		return data, nil
 	}
 	return nil, rule.Unavailable(reference, "add an answer")

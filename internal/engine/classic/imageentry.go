@@ -1,0 +1,208 @@
+package classic
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/cond"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+type imageEntrySpec struct {
+	Type           string               `json:"type" enum:"Cosign,SigstoreBundle,Notary"`
+	References     []string             `json:"imageReferences"`
+	SkipReferences []string             `json:"skipImageReferences"`
+	Attestors      []attestorSet        `json:"attestors"`
+	Attestations   []attestationSpec    `json:"attestations"`
+	Repository     string               `json:"repository"`
+	CosignOCI11    bool                 `json:"cosignOCI11"`
+	FailureAction  string               `json:"failureAction" enum:"Audit,Enforce"`
+	MutateDigest   *bool                `json:"mutateDigest"`
+	VerifyDigest   *bool                `json:"verifyDigest"`
+	Required       *bool                `json:"required"`
+	UseCache       bool                 `json:"useCache"`
+	Credentials    vars.CredentialsSpec `json:"imageRegistryCredentials"`
+	Validate       struct {
+		Message string    `json:"message"`
+		Deny    *denySpec `json:"deny"`
+	} `json:"validate"`
+
+	// The older way to name one reference and one attestor.
+	Image       string            `json:"image"`
+	Key         string            `json:"key"`
+	Roots       string            `json:"roots"`
+	Issuer      string            `json:"issuer"`
+	Subject     string            `json:"subject"`
+	Extensions  map[string]string `json:"additionalExtensions"`
+	Annotations map[string]string `json:"annotations"`
+}
+
+type attestationSpec struct {
+	At            diag.Pos
+	Name          string        `json:"name"`
+	Type          string        `json:"type"`
+	PredicateType string        `json:"predicateType"`
+	Attestors     []attestorSet `json:"attestors"`
+	Conditions    []any         `json:"conditions"`
+}
+
+func (s *imageEntrySpec) covers(image vars.FoundImage) bool {
+	return value.AnyWildcard(s.References, image.String()) || s.Image != "" && value.Wildcard(s.Image, image.String())
+}
+
+func (s *imageEntrySpec) verifies() bool {
+	return len(s.Attestors)+len(s.Attestations)+len(s.olderAttestor()) > 0
+}
+
+func (s *imageEntrySpec) olderAttestor() []attestorSet {
+	switch {
+	case s.Key != "":
+		return []attestorSet{{Entries: []attestorSpec{{Keys: &keysSpec{PublicKeys: s.Key}}}}}
+	case s.Issuer+s.Subject != "":
+		keyless := &keylessSpec{Issuer: s.Issuer, Subject: s.Subject, Roots: s.Roots, Extensions: s.Extensions}
+		return []attestorSet{{Entries: []attestorSpec{{Keyless: keyless}}}}
+	}
+	return nil
+}
+
+func (s *imageEntrySpec) signer() rule.Signer {
+	signer := rule.Signer{Formats: rule.CosignTags, Repository: s.Repository, Annotations: s.Annotations}
+	switch {
+	case s.Type == "Notary":
+		signer.Formats = rule.Notary
+	case s.Type == "SigstoreBundle":
+		signer.Formats = rule.SigstoreBundles
+	case s.CosignOCI11:
+		signer.Formats |= rule.CosignReferrers
+	}
+	return signer
+}
+
+// imageEntry is one item of verifyImages.
+type imageEntry struct {
+	templated[imageEntrySpec]
+	conditions [][]cond.Set // of each attestation
+	deny       *cond.Set
+	message    vars.Text
+	denies     func(*rule.Env, rule.Status) bool
+}
+
+func (b *builder) compileImageEntry(tree map[string]any, at diag.Pos) *imageEntry {
+	e := &imageEntry{templated: compileTemplated[imageEntrySpec](tree, at, b.problems)}
+	spec := &e.written
+	e.denies = b.compileAction(spec.FailureAction, nil)
+	// Conditions read the attestations, so their variables wait until those are verified.
+	early := value.MapAt(value.Clone(value.Without(tree, "validate")))
+	for _, attestation := range value.ListAt(early, "attestations") {
+		delete(value.MapAt(attestation), "conditions")
+	}
+	e.tree = vars.CompileTree(early, at, new(diag.List))
+
+	if len(spec.References) == 0 && spec.Image == "" {
+		b.refuse(at, "verifyImages needs imageReferences")
+	}
+	if orDefault(spec.MutateDigest, true) && !strings.EqualFold(cmp.Or(spec.FailureAction, b.spec.FailureAction), "Enforce") {
+		b.refuse(at.Field("mutateDigest"), "mutateDigest, which is true by default, must be set to false for the Audit failure action")
+	}
+	b.checkAttestors(spec.Attestors...)
+	for _, attestation := range spec.Attestations {
+		if attestation.Type+attestation.PredicateType == "" {
+			b.refuse(attestation.At, "an attestation needs a type")
+		}
+		b.checkAttestors(attestation.Attestors...)
+		var sets []cond.Set
+		for i, conditions := range attestation.Conditions {
+			sets = append(sets, cond.Compile(conditions, attestation.At.Field("conditions").Index(i), b.problems))
+		}
+		e.conditions = append(e.conditions, sets)
+	}
+	if deny := spec.Validate.Deny; deny != nil {
+		e.deny = new(cond.Compile(deny.Conditions, at.Field("validate", "deny", "conditions"), b.problems))
+		e.message = vars.CompileText(spec.Validate.Message, at.Field("validate", "message"), new(diag.List))
+	}
+	return e
+}
+
+// verify checks the signatures and the attestations of an image.
+func (e *imageEntry) verify(scope *vars.Scope, image vars.FoundImage) error {
+	scope = scope.Bind("image", image.Tree())
+	spec, err := e.resolve(scope)
+	if err != nil {
+		return err
+	}
+	if !spec.verifies() {
+		return errors.New("the attestor is empty after its variables are substituted")
+	}
+	env, attestors := scope.Env(), spec.Attestors
+	if len(spec.Attestations) == 0 {
+		attestors = slices.Concat(attestors, spec.olderAttestor())
+	}
+	signed := func(signer rule.Signer) error { return env.World.Images().Verify(image.String(), signer) }
+	if err := (inquiry{env, spec.signer(), signed}).byAll(attestors, ""); err != nil {
+		return err
+	}
+	for i, attestation := range spec.Attestations {
+		predicate, err := e.attest(scope, spec, i, image.String())
+		if err != nil {
+			return err
+		}
+		if attestation.Name != "" {
+			scope = scope.Bind(attestation.Name, predicate)
+		}
+	}
+	if e.deny == nil {
+		return nil
+	}
+	denied, err := evalConditions("deny conditions", e.deny, scope)
+	if err == nil && denied.Holds {
+		return rule.Rejection(cmp.Or(joinMessages(e.message.Message(scope), denied.Message(scope)), "the deny conditions are met"))
+	}
+	return err
+}
+
+// attest checks the nth attestation, and returns a predicate that passed.
+func (e *imageEntry) attest(scope *vars.Scope, spec *imageEntrySpec, n int, image string) (predicate any, err error) {
+	env, wanted := scope.Env(), spec.Attestations[n]
+	attestors := slices.Concat(wanted.Attestors, spec.olderAttestor())
+	if len(attestors) == 0 { // as in Kyverno, any keyless signature will do
+		attestors = []attestorSet{{Entries: []attestorSpec{{Keyless: &keylessSpec{}}}}}
+	}
+	err = inquiry{env, spec.signer(), func(signer rule.Signer) error {
+		kind := cmp.Or(wanted.Type, wanted.PredicateType)
+		documents, err := env.World.Images().Attestations(image, kind, signer)
+		for i := 0; err == nil && i < len(documents); i++ {
+			candidate := documents[i]
+			if signer.Formats != rule.Notary {
+				candidate = value.At[any](candidate, "predicate")
+			}
+			if err = checkPredicate(scope, kind, candidate, e.conditions[n]); err == nil {
+				predicate = candidate
+			}
+		}
+		return err
+	}}.byAll(attestors, fmt.Sprintf(".attestations[%d]", n))
+	return predicate, err
+}
+
+// checkPredicate evaluates conditions with the predicate's fields as variables.
+func checkPredicate(scope *vars.Scope, kind string, predicate any, conditions []cond.Set) error {
+	for key, v := range value.MapAt(predicate) {
+		scope = scope.Bind(key, v)
+	}
+	for i := range conditions {
+		verdict, err := evalConditions("attestation conditions", &conditions[i], scope)
+		if err != nil {
+			return fmt.Errorf("failed to check attestations: %w", err)
+		}
+		if !verdict.Holds {
+			return rule.Rejection(joinMessages("attestation checks failed for predicate "+kind, verdict.Message(scope)))
+		}
+	}
+	return nil
+}
