@@ -90,10 +90,8 @@ func (w *walker) folder(dir Input, rules ignoreRules) {
 	if w.seen[dir.Canonical] {
 		return
 	}
-	if name := filepath.Base(dir.Path); !dir.Named && strings.HasPrefix(name, ".") {
-		if name != ".git" {
-			w.skip(dir.Path, "hidden folder")
-		}
+	if !dir.Named && strings.HasPrefix(filepath.Base(dir.Path), ".") {
+		w.skip(dir.Path, "hidden folder")
 		return
 	}
 	entries, err := w.files.ReadDir(dir.Path)
@@ -112,6 +110,9 @@ func (w *walker) folder(dir Input, rules ignoreRules) {
 		rules = rules.with(w.files, dir.Canonical, gitIgnoreFile)
 	}
 	for _, entry := range entries {
+		if entry.Name() == ".git" {
+			continue
+		}
 		child := Input{Path: filepath.Join(dir.Path, entry.Name()), Canonical: filepath.Join(dir.Canonical, entry.Name())}
 		w.visit(child, entry.Type(), rules)
 	}

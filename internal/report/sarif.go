@@ -1,0 +1,103 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/policyreport"
+)
+
+type object = map[string]any
+
+// writeSARIF writes a SARIF 2.1.0 log with one run.
+func writeSARIF(w io.Writer, outcome *rule.Outcome, opts Options) error {
+	rules, results, notifications := []object{}, []object{}, []object{}
+	indexes := map[string]int{}
+	all := issues(outcome, policyreport.Current(outcome), opts.Workers)
+	for _, i := range all {
+		level := i.level("error", "warning", "note")
+		if i.At.File == "" { // code scanning refuses a result without a location
+			notifications = append(notifications, object{"level": level, "message": sarifMessage(i.text())})
+			continue
+		}
+		if _, known := indexes[i.Check]; !known {
+			indexes[i.Check], rules = len(rules), append(rules, sarifRule(i))
+		}
+		results = append(results, object{
+			"ruleId": i.Check, "ruleIndex": indexes[i.Check], "level": level, "message": sarifMessage(i.text()),
+			"locations":           []object{{"physicalLocation": sarifLocation(i.At)}},
+			"partialFingerprints": object{"kpol/v1": i.Fingerprint},
+		})
+	}
+	status, _ := verdict(all)
+	return writeIndented(w, object{
+		"$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+		"version": "2.1.0",
+		"runs": []object{{
+			"tool":        object{"driver": object{"name": "kpol", "version": cmp.Or(opts.Version, "unknown"), "rules": rules}},
+			"columnKind":  "unicodeCodePoints",
+			"invocations": []object{{"executionSuccessful": status != rule.Error, "toolExecutionNotifications": notifications}},
+			"results":     results,
+		}},
+	})
+}
+
+// sarifMessage escapes what SARIF would take for a link.
+func sarifMessage(text string) object {
+	return object{"text": strings.ReplaceAll(text, "](", `\](`)}
+}
+
+func sarifRule(i issue) object {
+	described := object{"id": i.Check, "shortDescription": object{"text": i.Check}}
+	if i.rule == nil {
+		return described
+	}
+	policy := i.rule.Policy
+	annotation := func(name string) string {
+		return PrintableLines(strings.TrimSpace(policy.Annotations().Get("policies.kyverno.io/" + name)))
+	}
+	if title := annotation("title"); title != "" {
+		described["shortDescription"] = object{"text": title}
+	}
+	if description := annotation("description"); description != "" {
+		described["fullDescription"], described["help"] = object{"text": description}, object{"text": description}
+	}
+	properties := object{}
+	if category := annotation("category"); category != "" {
+		properties["tags"] = []string{category}
+	}
+	if severity := annotation("severity"); severity != "" {
+		properties["severity"] = severity
+	}
+	described["properties"] = properties
+	return described
+}
+
+func sarifLocation(at diag.Location) object {
+	uri := url.URL{Path: at.File}
+	if filepath.IsAbs(at.File) {
+		uri = url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(at.File, "/")}
+	}
+	region := object{"startLine": max(at.Line, 1)}
+	if at.Column > 0 {
+		region["startColumn"] = at.Column
+	}
+	if end := utf8.RuneCountInString(at.Text) + 1; at.Column > 0 && end > at.Column {
+		region["endColumn"] = end
+	}
+	return object{"artifactLocation": object{"uri": uri.String()}, "region": region}
+}
+
+func writeIndented(w io.Writer, document any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(document)
+}
