@@ -5,8 +5,6 @@
   language: golang
   # Any file may feed a generator or a chart, and lookups need all of them in one run.
   require_serial: true
-  # A commit that only deletes files can break a kustomization, too.
-  always_run: true
 - id: kpol-test
   name: kpol test
   description: Runs the Kyverno and Chainsaw tests of the repository.

@@ -2,57 +2,25 @@ package report
 
 import (
 	"cmp"
-	"encoding/xml"
 	"io"
 	"strings"
+
+	"github.com/jstemmer/go-junit-report/v2/junit"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/policyreport"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-type junitCounts struct {
-	Name     string `xml:"name,attr"`
-	Tests    int    `xml:"tests,attr"`
-	Failures int    `xml:"failures,attr"`
-	Errors   int    `xml:"errors,attr"`
-}
-
-type junitSuites struct {
-	XMLName xml.Name `xml:"testsuites"`
-	junitCounts
-	Suites []*junitSuite `xml:"testsuite"`
-}
-
-type junitSuite struct {
-	junitCounts
-	Skipped int         `xml:"skipped,attr"`
-	Cases   []junitCase `xml:"testcase"`
-}
-
-type junitCase struct {
-	Name    string        `xml:"name,attr"`
-	Class   string        `xml:"classname,attr"`
-	Failure *junitMessage `xml:"failure"`
-	Error   *junitMessage `xml:"error"`
-	Skipped *junitMessage `xml:"skipped"`
-	Output  string        `xml:"system-out,omitempty"`
-}
-
-type junitMessage struct {
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
-}
-
 // writeJUnit writes a suite for each policy, with a case for each result. The suite "kpol" holds the problems with the input.
 func writeJUnit(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	suites := map[string]*junitSuite{}
+	suites := map[string]*junit.Testsuite{}
 	add := func(i issue) {
 		name := cmp.Or(i.Policy(), "kpol")
 		if suites[name] == nil {
-			suites[name] = &junitSuite{junitCounts: junitCounts{Name: name}}
+			suites[name] = &junit.Testsuite{Name: name, Time: "0"}
 		}
-		suites[name].add(i)
+		suites[name].AddTestcase(junitCase(i))
 	}
 	subjects := policyreport.Current(outcome)
 	for _, i := range issues(outcome, subjects, opts.Workers) {
@@ -66,31 +34,26 @@ func writeJUnit(w io.Writer, outcome *rule.Outcome, opts Options) error {
 		}
 	}
 
-	all := junitSuites{junitCounts: junitCounts{Name: "kpol"}}
+	all := junit.Testsuites{Name: "kpol"}
 	for _, name := range value.Keys(suites) {
-		suite := suites[name]
-		all.Suites = append(all.Suites, suite)
-		all.Tests, all.Failures, all.Errors = all.Tests+suite.Tests, all.Failures+suite.Failures, all.Errors+suite.Errors
+		all.AddSuite(*suites[name])
 	}
-	text, err := xml.MarshalIndent(all, "", "  ")
-	if err == nil {
-		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
-	}
-	return err
+	all.Skipped = 0 // the schema has this count only on a suite
+	return all.WriteXML(w)
 }
 
-func (s *junitSuite) add(i issue) {
-	c := junitCase{Name: cmp.Or(i.Subject, i.At.String(), i.Check), Class: i.Check}
-	message := &junitMessage{Message: i.Message, Text: strings.TrimSpace(i.At.String() + "\n" + i.text())}
-	switch s.Tests++; {
+func junitCase(i issue) junit.Testcase {
+	c := junit.Testcase{Name: cmp.Or(i.Subject, i.At.String(), i.Check), Classname: i.Check}
+	result := &junit.Result{Message: i.Message, Data: strings.TrimSpace(i.At.String() + "\n" + i.text())}
+	switch {
 	case i.Status == rule.Error:
-		c.Error, s.Errors = message, s.Errors+1
-	case i.Status == rule.Fail || i.denies():
-		c.Failure, s.Failures = message, s.Failures+1
+		c.Error = result
 	case i.Status == rule.Skip:
-		c.Skipped, s.Skipped = &junitMessage{Message: i.Message}, s.Skipped+1
+		c.Skipped = &junit.Result{Message: i.Message}
+	case i.Status == rule.Fail || i.denies():
+		c.Failure = result
 	case i.Status == rule.Warn:
-		c.Output = "warning: " + message.Text
+		c.SystemOut = &junit.Output{Data: "warning: " + result.Data}
 	}
-	s.Cases = append(s.Cases, c)
+	return c
 }

@@ -44,8 +44,8 @@ func formats() map[string]Writer {
 	return map[string]Writer{
 		"text": writeText, "json": writeJSON, "yaml": writeYAML, "objects": writeObjects,
 		"requests": writeRequests, "events": writeEvents, "metrics": writeMetrics,
-"sarif": writeSARIF, "junit": writeJUnit, "github": writeGitHub, "gitlab": writeGitLab,
-"markdown": writeMarkdown, "html": writeHTML,
+		"sarif": writeSARIF, "junit": writeJUnit, "github": writeGitHub, "gitlab": writeGitLab,
+		"markdown": writeMarkdown, "html": writeHTML,
 	}
 }
 

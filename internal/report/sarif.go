@@ -49,9 +49,9 @@ func writeSARIF(w io.Writer, outcome *rule.Outcome, opts Options) error {
 	})
 }
 
-// sarifMessage escapes what SARIF would take for a link.
+// sarifMessage escapes what SARIF would take for a link or a placeholder.
 func sarifMessage(text string) object {
-	return object{"text": strings.ReplaceAll(text, "](", `\](`)}
+	return object{"text": strings.NewReplacer("](", `\]\(`, "{", "{{", "}", "}}").Replace(text)}
 }
 
 func sarifRule(i issue) object {

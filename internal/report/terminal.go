@@ -29,7 +29,7 @@ func Printable(text string) string {
 }
 
 func isActive(r rune) bool {
-	return r < ' ' || r > '~' && (unicode.IsControl(r) || r == utf8.RuneError || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
+	return r < ' ' || r > '~' && (unicode.IsControl(r) || utf8.RuneError <= r && r <= 0xffff || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp))
 }
 
 func (o Options) paint(attribute color.Attribute, text string) string {
