@@ -4,6 +4,7 @@ package patch
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/kpol-dev/kpol/internal/engine/pattern"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -13,7 +14,7 @@ import (
 // Strategic merges patch, whose variables have been substituted, into tree.
 // It returns tree itself if an anchor stops the patch.
 func Strategic(tree, patch map[string]any, schema kube.Schema) (map[string]any, error) {
-	plain, err := resolveMap(patch, tree)
+	plain, err := resolveMap(value.MapAt(value.Clone(patch)), tree)
 	if err != nil {
 		return tree, nil //nolint:nilerr // an unmet anchor is no error
 	}
@@ -27,9 +28,8 @@ var (
 )
 
 func isCondition(a pattern.Anchor) bool { return a == pattern.Conditional || a == pattern.Global }
-func isAddition(a pattern.Anchor) bool  { return a == pattern.AddIfAbsent }
 func isGlobal(a pattern.Anchor) bool    { return a == pattern.Global }
-func isAnchor(a pattern.Anchor) bool    { return isCondition(a) || isAddition(a) }
+func isAnchor(a pattern.Anchor) bool    { return isCondition(a) || a == pattern.AddIfAbsent }
 
 // resolve judges the anchors of patch against the node that it is for, and returns
 // a plain patch. keep is false if nothing is left: Kyverno drops empty maps too.
@@ -48,6 +48,7 @@ func resolve(patch, node any) (plain any, keep bool, err error) {
 }
 
 func resolveMap(patch, node map[string]any) (map[string]any, error) {
+	settleAdditions(patch, node)
 	keys := value.Keys(patch)
 	if err := checkConditions(keys, patch, node); err != nil {
 		return nil, err
@@ -55,25 +56,41 @@ func resolveMap(patch, node map[string]any) (map[string]any, error) {
 	plain := make(map[string]any, len(patch))
 	for _, key := range keys {
 		anchor, name := pattern.ParseKey(key)
-		current, present := node[name]
-		_, isMap := patch[key].(map[string]any)
-		switch {
-		case anchor == pattern.AddIfAbsent && present:
-			continue
-		case isCondition(anchor) && !isMap:
-			continue // but a condition's map is merged like any other, wildcards and all
-		case !isAnchor(anchor):
+		if _, isMap := patch[key].(map[string]any); !isCondition(anchor) {
 			name = key
+		} else if !isMap {
+			continue // but a condition's map is merged like any other, wildcards and all
 		}
-		child, keep, err := resolve(patch[key], current)
+		child, keep, err := resolve(patch[key], node[name])
 		if err != nil {
 			return nil, err
 		}
 		if keep {
 			plain[name] = child
 		}
+		if items, isList := patch[key].([]any); isList {
+			// Like an addition, what a nested list expanded to stays for the elements that follow.
+			patch[key] = append(slices.DeleteFunc(items, func(item any) bool { return !pattern.HoldsAnchor(item, isAnchor) }),
+				value.ListAt(value.Clone(child))...)
+		}
 	}
 	return plain, nil
+}
+
+// settleAdditions drops each +(key) that node has and makes the others plain, and
+// reports whether there were any. It edits the patch, as Kyverno does: in a list,
+// the first element to reach a +(key) decides it for all that follow.
+func settleAdditions(patch, node map[string]any) (found bool) {
+	for _, key := range value.Keys(patch) {
+		if anchor, name := pattern.ParseKey(key); anchor == pattern.AddIfAbsent {
+			if _, present := node[name]; !present {
+				patch[name] = patch[key]
+			}
+			delete(patch, key)
+			found = true
+		}
+	}
+	return found
 }
 
 func checkConditions(keys []string, patch, node map[string]any) error {
@@ -84,7 +101,7 @@ func checkConditions(keys []string, patch, node map[string]any) error {
 			continue
 		}
 		current, present := node[name]
-		if present && (pattern.HoldsAnchor(patch[key], isAddition) || pattern.Fits(patch[key], current)) {
+		if present && (settleAdditions(value.MapAt(patch[key]), value.MapAt(current)) || pattern.Fits(patch[key], current)) {
 			continue
 		}
 		if anchor == pattern.Global {
