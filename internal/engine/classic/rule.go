@@ -72,7 +72,7 @@ func (r *classicRule) Eval(env *rule.Env) rule.Result {
 	if !result.Violates() {
 		return result
 	}
-	result.Denies = logic.denies(env, result.Status)
+	result.Denies = result.Denies || logic.denies(env, result.Status)
 	if result.Status == rule.Fail && result.Denies && logic.excusesOld && env.Operation == rule.Update && r.failedBefore(env, logic) {
 		skip := rule.Skipped(rule.CausePreexisting, "skipping modified resource as validation results have not changed")
 		skip.Detail = result.Detail
