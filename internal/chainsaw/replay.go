@@ -120,7 +120,7 @@ func (f *frame) bind(bindings []binding, object any) error {
 				continue
 			}
 		}
-		name, nameErr := f.Scalar(b.Name, object)
+		name, nameErr := f.RenderOn(b.Name, object)
 		v, valueErr := f.RenderOn(b.Value, object)
 		if err := cmp.Or(nameErr, valueErr); err != nil {
 			return fmt.Errorf("binding %s: %w", b.Name, err)
@@ -202,7 +202,7 @@ func (r *replay) documents(f *frame, a *action) []actionDocument {
 	case a.File == "":
 		return []actionDocument{{a.Resource, a.At}}
 	}
-	name, err := f.Scalar(a.File, nil)
+	name, err := f.Render(a.File)
 	problems.Add(a.At.Field("file"), diag.CodeExpression, err)
 	files := []string{filepath.Join(r.dir, value.Text(name))}
 	if strings.ContainsAny(value.Text(name), "*?[") {

@@ -93,8 +93,8 @@ func (e Evaluator) search(source string, node any) (any, error) {
 	return node, nil
 }
 
-// Scalar returns the value of a string that is an expression on node, and any other value as it is.
-func (e Evaluator) Scalar(written, node any) (any, error) {
+// scalar returns the value of a string that is an expression on node, and any other value as it is.
+func (e Evaluator) scalar(written, node any) (any, error) {
 	text, ok := written.(string)
 	if !ok {
 		return written, nil
@@ -129,7 +129,10 @@ func (e Evaluator) RenderOn(tree, input any) (any, error) {
 		}
 		return rendered, nil
 	}
-	return e.Scalar(tree, input)
+	if input == nil {
+		input = map[string]any{} // on null, a multi-select such as [$a, $b] would be null
+	}
+	return e.scalar(tree, input)
 }
 
 // Check returns the places where got does not meet the tree.
@@ -162,7 +165,7 @@ func (c *checker) check(e Evaluator, tree, got any, at value.Path) error {
 		}
 		return nil
 	}
-	want, err := e.Scalar(tree, got)
+	want, err := e.scalar(tree, got)
 	if err == nil && !value.Equal(want, got) {
 		c.failf(at, "Invalid value: %s: Expected value: %s", outline(got), value.JSON(want))
 	}
