@@ -114,10 +114,14 @@ func (f finding) snippet() string {
 
 // problem says what is wrong and where in the object, for when no line is shown. It may be "".
 func (f finding) problem() string {
-	if path := f.Details().Path; len(path) > 0 {
-		return strings.TrimSuffix("at "+path.String()+": "+f.Redact(f.label()), ": ")
+	path, label := f.Details().Path, f.Redact(f.label())
+	if len(path) == 0 {
+		return ""
 	}
-	return ""
+	if rest, missing := strings.CutPrefix(label, f.field().String()+" is not set"); missing {
+		return path.String() + " is not set" + rest
+	}
+	return strings.TrimSuffix("at "+path.String()+": "+label, ": ")
 }
 
 // origin says where the finding's value came from if the file does not show it, or else "".

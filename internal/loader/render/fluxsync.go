@@ -65,21 +65,22 @@ func (d *deployments) newSync(from *deployment, parent *Unit, o *kube.Object) *f
 	return nil
 }
 
-// locate returns the canonical folder of a path from the top of the repository, or "".
-// Outside git, the top is the outermost folder above the Kustomization that has the path.
+// locate returns the canonical folder of a path from the top of the repository, or "". The top is that of the
+// git work tree, or else the current folder, or else the nearest one above the Kustomization that has the path.
 func (s *fluxSync) locate(relative string) string {
 	var tops []string
 	here := filepath.Dir(s.files.Canonical(s.object.Source.File))
 	gitTop, inGit := loader.GitTop(s.files, here)
-	for dir := here; dir != filepath.Dir(dir) || dir == "."; dir = filepath.Dir(dir) {
-		if relative != "" || dir == gitTop || dir == s.workDir {
-			tops = append(tops, dir)
-		}
-		if dir == "." || dir == gitTop || !inGit && dir == s.workDir && relative == "" {
-			break
-		}
+	if inGit {
+		tops = append(tops, gitTop)
 	}
-	for _, top := range slices.Backward(tops) {
+	if within(s.workDir, here) {
+		tops = append(tops, s.workDir)
+	}
+	for dir := here; relative != "" && dir != gitTop && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		tops = append(tops, dir)
+	}
+	for _, top := range tops {
 		if dir := filepath.Join(top, relative); s.isDir(dir) {
 			return s.files.Canonical(dir)
 		}

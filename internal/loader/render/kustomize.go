@@ -34,7 +34,7 @@ type build struct {
 
 // document is one object as kustomize gave it.
 type document struct {
-	text string
+	text string // JSON or YAML
 	file string // canonical: the resource file, or the kustomization that generated it
 }
 
@@ -189,7 +189,7 @@ func (b *build) documents(built resmap.ResMap) ([]document, error) {
 				return nil, err
 			}
 		}
-		text, err := resource.AsYAML()
+		text, err := resource.MarshalJSON()
 		if err != nil {
 			return nil, fmt.Errorf("%s %s cannot be written as JSON; is a key repeated, or not a string?", resource.GetKind(), resource.GetName())
 		}

@@ -30,7 +30,9 @@ func pod(file, name string) string {
 	return fmt.Sprintf("-- %s --\napiVersion: v1\nkind: Pod\nmetadata:\n  name: %s\nspec:\n  containers:\n  - name: app\n    image: app:1\n", file, name)
 }
 
-func kustomize(dir, text string) string { return "-- " + dir + "/kustomization.yaml --\n" + text + "\n" }
+func kustomize(dir, text string) string {
+	return "-- " + dir + "/kustomization.yaml --\n" + text + "\n"
+}
 
 func chartOf(dir, name, more string) string {
 	return fmt.Sprintf("-- %s/Chart.yaml --\napiVersion: v2\nname: %s\nversion: 1.0.0\n%s\n", dir, name, more)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/fluxcd/pkg/envsubst"
+	"sigs.k8s.io/yaml"
 
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -66,12 +67,24 @@ var (
 	})
 )
 
+// textOf returns a document as the YAML in which Flux substitutes, or "" if Flux leaves it alone.
+func (v *variables) textOf(doc document) string {
+	if !v.active || !strings.Contains(doc.text, "$") {
+		return ""
+	}
+	text, err := yaml.JSONToYAML([]byte(doc.text))
+	if err != nil || optOut().Match(text) {
+		return ""
+	}
+	return string(text)
+}
+
 // add puts a document into a build's unit. Like Flux it substitutes in the
 // text, so that a variable can be a number. One without a value stays as written.
 func (v *variables) add(b *build, doc document) {
 	var unset, secrets []string
-	if v.active && !optOut().MatchString(doc.text) {
-		doc.text = expression().ReplaceAllStringFunc(doc.text, func(written string) string {
+	if text := v.textOf(doc); text != "" {
+		doc.text = expression().ReplaceAllStringFunc(text, func(written string) string {
 			text, err := envsubst.Eval(written, func(name string) (string, bool) {
 				text, ok := v.values[name]
 				if v.secret[name] {
