@@ -76,19 +76,24 @@ func (c *Cluster) wave(objects []*kube.Object) []*rule.Review {
 
 // staged puts the batch into the store, where lookups find it, and runs a stage on each request.
 func (c *Cluster) staged(batch []*admission, stage func(*admission, rule.World)) {
-	copies := map[kube.Key][]*kube.Object{}
 	for i, a := range batch {
-		if a.persists() {
-			c.store.put(a.Object)
+		if !a.persists() {
+			continue
 		}
-		if i > 0 && batch[i-1].Subject().Key == a.Subject().Key && rootOf(batch[i-1].Subject()) != rootOf(a.Subject()) {
-			copies[a.Subject().Key] = append(copies[a.Subject().Key], batch[i-1].Subject(), a.Subject())
+		c.store.put(a.Object)
+		switch key := a.Object.Key; {
+		case i == 0 || batch[i-1].Subject().Key != key:
+			delete(c.copies, key)
+		case c.copies[key] == nil:
+			c.copies[key] = []*kube.Object{batch[i-1].Subject(), a.Object}
+		default:
+			c.copies[key] = append(c.copies[key], a.Object)
 		}
 	}
 	parallel.ForWorker(c.opts.Workers, len(batch), func() func(int) {
-		world := &view{Cluster: c, copies: copies}
+		world := &view{Cluster: c}
 		return func(i int) {
-			world.self, world.old = batch[i].Subject(), batch[i].stored
+			world.self, world.old, world.from = batch[i].Subject(), batch[i].stored, batch[i].Subject().Source
 			stage(batch[i], world)
 		}
 	})
@@ -191,8 +196,9 @@ func (c *Cluster) validate(a *admission, world rule.World) {
 
 // admit takes a single request through admission, without storing anything.
 func (c *Cluster) admit(a *admission) {
-	c.mutate(a, c.World())
-	c.validate(a, c.World())
+	world := c.worldOf(a.Subject())
+	c.mutate(a, world)
+	c.validate(a, world)
 }
 
 // commit records a judged request and, unless it was denied, carries it out.
@@ -202,12 +208,15 @@ func (c *Cluster) commit(a *admission) {
 	case a.review.Denied():
 		return
 	case a.persists():
-		c.store.put(a.Object)
+		if c.store.put(a.Object); a.byController {
+			delete(c.copies, a.Object.Key)
+		}
 		if a.Object.IsNamespace() {
 			delete(c.gone, a.Object.Name)
 		}
 	case a.Operation == rule.Delete && a.stored != nil:
 		c.store.remove(a.stored.Key)
+		delete(c.copies, a.stored.Key)
 	}
 	c.observe(a)
 }

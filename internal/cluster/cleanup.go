@@ -62,7 +62,7 @@ func (c *Cluster) doomed(rules []rule.Rule) []rule.Change {
 	}
 	for _, r := range rules {
 		for _, o := range c.candidates(r) {
-			switch result := engine.Run(r, c.backgroundEnv(o, c.World())); result.Status {
+			switch result := engine.Run(r, c.backgroundEnv(o)); result.Status {
 			case rule.Pass:
 				doom(o, r.Meta(), "a cleanup policy selects it")
 			case rule.Error:

@@ -69,6 +69,8 @@ type Cluster struct {
 	catalog   *kube.Catalog
 	store     store
 	set       *engine.Set
+	// copies holds every copy of the objects that a batch defined more than once. The store has only one.
+	copies map[kube.Key][]*kube.Object
 	// gone holds the namespaces that were deleted.
 	gone map[string]bool
 	// assumed holds the undefined namespaces on which a selector was judged.
@@ -81,7 +83,7 @@ type Cluster struct {
 // New returns a cluster without objects or policies.
 func New(opts Options) *Cluster {
 	opts.Namespace = cmp.Or(opts.Namespace, "default")
-	c := &Cluster{opts: opts, crds: map[string]*kube.Object{}, gone: map[string]bool{}}
+	c := &Cluster{opts: opts, crds: map[string]*kube.Object{}, copies: map[kube.Key][]*kube.Object{}, gone: map[string]bool{}}
 	c.setClock(opts.Now)
 	c.learnKinds(opts.CRDs)
 	c.set, _ = c.compile(nil)
@@ -163,6 +165,9 @@ func (c *Cluster) List(kind schema.GroupKind, namespace string) []*kube.Object {
 
 // World returns the cluster as rules see it.
 func (c *Cluster) World() rule.World { return &view{Cluster: c} }
+
+// worldOf returns the cluster as the rules that judge an object see it.
+func (c *Cluster) worldOf(o *kube.Object) rule.World { return &view{Cluster: c, from: o.Source} }
 
 func (c *Cluster) namespaceExists(name string) bool {
 	return name == "" || c.store.get(kube.NamespaceKey(name)) != nil || !c.opts.Complete && !c.gone[name]

@@ -65,7 +65,10 @@ func (c *Cluster) jobEnv(t *task, job rule.Job) *rule.Env {
 	if trigger == nil {
 		return nil
 	}
-	env := c.backgroundEnv(trigger, c.World())
+	if len(c.copies[trigger.Key]) > 0 {
+		trigger = job.Trigger // each copy of a trigger does its own work
+	}
+	env := c.backgroundEnv(trigger)
 	if request != nil {
 		env.Request, env.Trace = *request, t.review.Trace
 		if request.Object != nil {

@@ -74,7 +74,7 @@ func (c *Cluster) enqueueByPolicy(jobs []rule.Job, cause *admission, reason stri
 // abandoned returns a deletion for each synchronized rule whose trigger the request ends.
 func (c *Cluster) abandoned(a *admission) []rule.Job {
 	var jobs []rule.Job
-	env := c.env(a, c.World())
+	env := c.env(a, c.worldOf(a.Subject()))
 	env.Trace = nil
 	for _, r := range c.set.Select(rule.Generate, env) {
 		meta := r.Meta()
@@ -162,7 +162,7 @@ func recopied(copied, source *kube.Object) *kube.Object {
 // enqueueStillMatching queues those jobs of one policy whose triggers match outside admission.
 func (c *Cluster) enqueueStillMatching(jobs []rule.Job, reason string) {
 	jobs = slices.DeleteFunc(jobs, func(job rule.Job) bool {
-		status := engine.Triggers(job.Rule, c.backgroundEnv(job.Trigger, c.World())).Status
+		status := engine.Triggers(job.Rule, c.backgroundEnv(job.Trigger)).Status
 		return status != rule.Pass && status != rule.Error
 	})
 	size := maxTriggers
@@ -174,9 +174,9 @@ func (c *Cluster) enqueueStillMatching(jobs []rule.Job, reason string) {
 	}
 }
 
-func (c *Cluster) backgroundEnv(o *kube.Object, world rule.World) *rule.Env {
+func (c *Cluster) backgroundEnv(o *kube.Object) *rule.Env {
 	return &rule.Env{
 		Request: rule.Request{Operation: rule.Create, Object: o, Kind: c.catalog.Kind(o.GVK()), Background: true},
-		World:   world, Values: c.opts.Values,
+		World:   c.worldOf(o), Values: c.opts.Values,
 	}
 }

@@ -152,7 +152,7 @@ func (c *Cluster) rerender(r rule.Deferred, made []*kube.Object) {
 			continue
 		}
 		// A GeneratingPolicy starts over, unless it could not make the object again.
-		if meta.Policy.Family != rule.Classic && engine.Run(r, c.backgroundEnv(trigger, c.World())).Status != rule.Error {
+		if meta.Policy.Family != rule.Classic && engine.Run(r, c.backgroundEnv(trigger)).Status != rule.Error {
 			c.note(c.erase(o, rule.Change{Rule: meta, Trigger: trigger, Reason: reason}))
 		}
 		jobs = append(jobs, rule.Job{Rule: r, Trigger: trigger})

@@ -18,7 +18,7 @@ func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 				o = kube.Admit(o)
 			}
 			a := c.newRequest(rule.Create, o, c.opts.User)
-			world.self = o
+			world.self, world.from = o, o.Source
 			c.mutate(a, world)
 			c.rulesFor(&a.Request).Judge(rule.Validate, c.env(a, world), a.review)
 			a.review.Denial = engine.Denial(&a.Request, a.review.Results)

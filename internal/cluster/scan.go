@@ -18,7 +18,7 @@ func (c *Cluster) Scan(objects []*kube.Object) []*rule.Review {
 
 func (c *Cluster) scanOne(o *kube.Object) *rule.Review {
 	review := &rule.Review{Operation: rule.Create, Process: rule.BackgroundScan, Submitted: o, Object: o}
-	env := c.backgroundEnv(o, c.World())
+	env := c.backgroundEnv(o)
 	set := c.set
 	if c.opts.FilterScans {
 		set = c.rulesFor(&env.Request)
@@ -54,7 +54,7 @@ func (c *Cluster) PreviewJSON(payload *kube.Object) *rule.Review {
 
 func (c *Cluster) preview(a *admission) *rule.Review {
 	c.mutate(a, c.World())
-	env := c.env(a, c.World())
+	env := c.env(a, c.worldOf(a.Subject()))
 	for phase := rule.Validate; phase < rule.Phases; phase++ {
 		c.set.Judge(phase, env, a.review)
 	}

@@ -2,11 +2,14 @@ package cluster
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -19,9 +22,9 @@ type view struct {
 	*Cluster
 	// self is the staged object of the request, which sees old in its place. Both may be nil.
 	self, old *kube.Object
-	// copies holds the staged objects that several roots define.
-	copies map[kube.Key][]*kube.Object
-	edits  map[editKey]*edit
+	// from is where the request's object was written. It may be nil.
+	from  *diag.Source
+	edits map[editKey]*edit
 }
 
 func (v *view) Now() time.Time { return v.now }
@@ -30,7 +33,7 @@ func (v *view) Get(key kube.Key) *kube.Object {
 	found := v.store.get(key)
 	if v.self != nil && v.self.Key == key {
 		found = v.old
-	} else if own := v.ownCopy(key); own != nil {
+	} else if own := v.nearestCopy(key); own != nil {
 		found = own
 	}
 	if found == nil && key.IsNamespace() && key.Name != "" && v.namespaceExists(key.Name) && (v.self == nil || v.self.Key != key) {
@@ -39,28 +42,32 @@ func (v *view) Get(key kube.Key) *kube.Object {
 	return found
 }
 
-// ownCopy returns the copy of an object that was rendered together with the request's.
-func (v *view) ownCopy(key kube.Key) *kube.Object {
-	for _, candidate := range v.copies[key] {
-		if v.self != nil && rootOf(candidate) == rootOf(v.self) {
-			return candidate
-		}
+// nearestCopy picks among the copies of an object that is defined more than once:
+// the one rendered with the request's object, and then the one whose file lies closest.
+func (v *view) nearestCopy(key kube.Key) *kube.Object {
+	copies := v.copies[key]
+	if v.from == nil || len(copies) == 0 {
+		return nil
 	}
-	return nil
+	return slices.MaxFunc(copies, func(a, b *kube.Object) int { return closeness(a.Source, v.from) - closeness(b.Source, v.from) })
 }
 
-func rootOf(o *kube.Object) string {
-	if o.Source == nil {
-		return ""
+func closeness(a, b *diag.Source) (score int) {
+	if a == nil {
+		return 0
 	}
-	return o.Source.Root
+	x, y := strings.Split(filepath.ToSlash(a.File), "/"), strings.Split(filepath.ToSlash(b.File), "/")
+	for score < min(len(x), len(y)) && x[score] == y[score] {
+		score++
+	}
+	if a.Root == b.Root {
+		score += len(y) + 1
+	}
+	return score
 }
 
 func (v *view) List(kind schema.GroupKind, namespace string) []any {
 	l := v.store.list(kind, namespace)
-	if v.self == nil {
-		return l.trees
-	}
 	if len(v.copies) > 0 && slices.ContainsFunc(l.objects, func(o *kube.Object) bool { return v.copies[o.Key] != nil }) {
 		trees := []any{}
 		for _, o := range l.objects {
@@ -69,6 +76,9 @@ func (v *view) List(kind schema.GroupKind, namespace string) []any {
 			}
 		}
 		return trees
+	}
+	if v.self == nil {
+		return l.trees
 	}
 	at, listed := slices.BinarySearchFunc(l.objects, v.self.Key, func(o *kube.Object, key kube.Key) int { return o.Compare(key) })
 	if !listed {
