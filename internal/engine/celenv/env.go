@@ -32,6 +32,7 @@ const (
 	Mutating                       // Object and JSONPatch
 	Generating                     // generator, and literals of mixed types
 	Namespaced                     // generator takes no namespace
+	Verifying // images, attestors, attestations and the functions on them
 )
 
 // kubernetesLibraries is the API server's base set, without its cost tracking, for which we have meters.
@@ -54,7 +55,7 @@ var environment = sync.OnceValue(func() *cel.Env {
 	return must(cel.NewEnv(slices.Concat(
 		kubernetesLibraries(),
 		[]cel.EnvOption{ext.Bindings(), ext.Encoders(), ext.Math(), ext.Regex(), optionalFunction()},
-		dataFunctions(), imageFunctions(), worldFunctions(),
+		dataFunctions(), imageFunctions(), worldFunctions(), verifierFunctions(),
 		[]cel.EnvOption{common.ResolverEnvOption(&mutation.DynamicTypeResolver{})},
 	)...))
 })

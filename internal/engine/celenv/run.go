@@ -23,6 +23,8 @@ type Run struct {
 	AllowedImages, AllowedValues []string
 	// Generate receives what generator.Apply is given. The namespace may be empty.
 	Generate func(namespace string, object map[string]any) error
+	// Verifier must be set for the Verifying dialect.
+	Verifier Verifier
 
 	scope  *Scope
 	env    *rule.Env
@@ -123,6 +125,12 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return types.WrapErr(rule.Unavailable("the authorizer", "kpol does not evaluate RBAC")), true
 	case "resource", "http", "globalContext", "image", "time", runName:
 		return opaque[*Run]{receiverType(name), r}, true
+	case "images", "attestors", "attestations", "ref":
+		if r.Verifier != nil {
+			return r.Verifier.Input(name), true
+		}
+	case verifySignatures, verifyAttestations, extractPayload:
+		return opaque[*Run]{receiverType(runName), r}, true
 	case "generator":
 		return opaque[*Run]{receiverType(r.scope.dialect.generator()), r}, true
 	}

@@ -37,6 +37,11 @@ func (d Dialect) identifiers() []*decls.VariableDecl {
 	for _, name := range []string{"resource", "http", "globalContext", "image", "time", runName} {
 		add(name, receiverType(name))
 	}
+	if d&Verifying != 0 {
+		for name, t := range verifierIdentifiers() {
+			add(name, t)
+		}
+	}
 	if d&Generating != 0 {
 		add("generator", receiverType(d.generator()))
 	}

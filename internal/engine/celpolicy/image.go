@@ -1,9 +1,14 @@
 package celpolicy
 
 import (
+	"strings"
+
+	"github.com/gobwas/glob"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/celenv"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -12,24 +17,18 @@ type imageSpec struct {
 	Autogen autogenSpec       `json:"autogen"`
 	Images  []namedExpression `json:"images"`
 	Match   []struct {
+		At         diag.Pos
 		Glob       string `json:"glob"`
 		Expression string `json:"expression"`
 	} `json:"matchImageReferences"`
-	Attestors []struct {
-		Name   string         `json:"name" required:"true"`
-		Cosign map[string]any `json:"cosign"`
-		Notary map[string]any `json:"notary"`
-	} `json:"attestors" required:"true"`
+	Attestors    []attestorSpec `json:"attestors" required:"true"`
 	Attestations []struct {
+		At       diag.Pos
 		Name     string           `json:"name" required:"true"`
 		InToto   *attestationType `json:"intoto"`
 		Referrer *attestationType `json:"referrer"`
 	} `json:"attestations"`
-	Credentials struct {
-		AllowInsecureRegistry bool     `json:"allowInsecureRegistry"`
-		Providers             []string `json:"providers" enum:"default,amazon,azure,google,github"`
-		Secrets               []string `json:"secrets"`
-	} `json:"credentials"`
+	Credentials    vars.CredentialsSpec `json:"credentials"`
 	Configurations struct {
 		MutateDigest *bool `json:"mutateDigest"`
 		Required     *bool `json:"required"`
@@ -41,13 +40,22 @@ type attestationType struct {
 	Type string `json:"type" required:"true"`
 }
 
-// imageRule is an ImageValidatingPolicy. It decides which objects the policy
-// applies to, but verifies nothing: each of them is reported as unavailable.
+type attestation struct {
+	kind   string
+	inToto bool // else it is a referrer, which only Notary signs
+}
+
+// imageRule is an ImageValidatingPolicy, or one of its autogen variants.
 type imageRule struct {
 	matching
-	gate
-	template value.Path
-	denies   bool
+	validatingBody
+	extractors   map[string]*celenv.Expr
+	globs        []glob.Glob
+	filters      []*celenv.Expr
+	attestors    map[string]*attestor
+	attestations map[string]attestation
+
+	mutateDigest, verifyDigest, required bool
 }
 
 func (c *Compiler) imageValidating(policy *rule.Policy) diag.List {
@@ -55,28 +63,70 @@ func (c *Compiler) imageValidating(policy *rule.Policy) diag.List {
 	if spec.Validations == nil {
 		problems.Errorf(policy.Pos().Field("spec"), diag.CodeValue, `spec needs the field "validations"`)
 	}
-	b := newBuilder(celenv.Kyverno, &problems)
-	own := imageRule{
-		matching: spec.configure(c, policy, rule.VerifyImages, &problems),
-		gate:     gate{b.scope, c.exceptionsFor(policy), b.conditions(spec.MatchConditions)},
-		denies:   spec.denies(),
+	own := c.imageRule(spec, policy, spec.configure(c, policy, rule.VerifyImages, &problems), &problems)
+	// A policy that only requires verification waits for those that do it.
+	own.meta.Late = !strings.Contains(value.JSON(policy.Tree["spec"]), "Signatures(")
+	policy.Rules = []rule.Rule{own}
+	if problems.HasErrors() || policy.JSON {
+		return problems
 	}
-	policy.Rules = []rule.Rule{&own}
 	variants := spec.Autogen.variants(own.matcher, &problems)
 	for _, v := range variants {
-		policy.Rules = append(policy.Rules, &imageRule{v.matching(own.meta), own.gate, v.template, own.denies})
+		rewritten, _ := decodeSpec[imageSpec](policy.With(v.rewriteAll(policy), "spec"))
+		policy.Rules = append(policy.Rules, c.imageRule(rewritten, policy, v.matching(own.meta), &problems))
 	}
 	policy.Autogen = autogenStatus(variants, func(v variant) map[string]any { return v.rewriteAll(policy) })
 	return problems
 }
 
+func (c *Compiler) imageRule(spec *imageSpec, policy *rule.Policy, m matching, problems *diag.List) *imageRule {
+	b, settings := newBuilder(celenv.Kyverno|celenv.Verifying, problems), spec.Configurations
+	r := &imageRule{
+		matching: m, validatingBody: *c.validatingBody(&spec.verdictSpec, policy, b),
+		extractors: map[string]*celenv.Expr{}, attestors: map[string]*attestor{}, attestations: map[string]attestation{},
+		mutateDigest: orDefault(settings.MutateDigest, true), verifyDigest: orDefault(settings.VerifyDigest, true), required: orDefault(settings.Required, true),
+	}
+	b.checkUnique(spec.Images, "list of images")
+	for _, list := range spec.Images {
+		r.extractors[list.Name] = b.expr(list.Expression, celenv.Any, list.At.Field("expression"))
+	}
+	for _, filter := range spec.Match {
+		if filter.Glob == "" {
+			r.filters = append(r.filters, b.expr(filter.Expression, celenv.Bool, filter.At.Field("expression")))
+			continue
+		}
+		compiled, err := glob.Compile(filter.Glob)
+		problems.Add(filter.At.Field("glob"), diag.CodeValue, err)
+		r.globs = append(r.globs, compiled)
+	}
+	for _, written := range spec.Attestors {
+		r.attestors[written.Name] = b.attestor(written)
+	}
+	for _, written := range spec.Attestations {
+		switch {
+		case written.InToto != nil:
+			r.attestations[written.Name] = attestation{written.InToto.Type, true}
+		case written.Referrer != nil:
+			r.attestations[written.Name] = attestation{written.Referrer.Type, false}
+		default:
+			problems.Errorf(written.At, diag.CodePolicy, "an attestation needs intoto or referrer")
+		}
+	}
+	return r
+}
+
 func (r *imageRule) Eval(env *rule.Env) rule.Result {
-	run := r.scope.Bind(env, r.meta)
-	run.Template = r.template
-	result, stopped := r.stop(run, r.meta)
+	review := &imageReview{imageRule: r, run: r.scope.Bind(env, r.meta), lists: map[string]any{}, payloads: map[[2]string]any{}}
+	review.run.Verifier = review
+	result, stopped := r.stop(review.run, r.meta)
 	if !stopped {
-		result = rule.Errored(rule.Unavailable("image verification", "kpol does not evaluate the validations of an ImageValidatingPolicy"))
+		result = review.verdict()
 	}
 	result.Denies = result.Denies || r.denies && result.Violates()
+	if review.run.Object != env.Object && !result.Denies {
+		detail := result.Details()
+		detail.Patched = review.run.Object
+		result = result.With(detail)
+	}
 	return result
 }

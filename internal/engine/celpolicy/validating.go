@@ -59,7 +59,7 @@ type validatingBody struct {
 func (c *Compiler) validating(policy *rule.Policy) diag.List {
 	spec, problems := decodeSpec[validatingSpec](policy.Object)
 	own := &validatingRule{matching: spec.configure(c, policy, rule.Validate, &problems)}
-	own.validatingBody = c.validatingBody(spec, policy, &problems)
+	own.validatingBody = c.validatingBody(&spec.verdictSpec, policy, newBuilder(celenv.Kyverno, &problems))
 	policy.Rules = []rule.Rule{own}
 	if problems.HasErrors() || policy.JSON {
 		return problems
@@ -72,7 +72,7 @@ func (c *Compiler) validating(policy *rule.Policy) diag.List {
 		extended := &validatingRule{v.matching(own.meta), own.validatingBody, v.template}
 		if !shared {
 			rewritten, _ := decodeSpec[validatingSpec](policy.With(v.rewriteAll(policy), "spec"))
-			extended.validatingBody, extended.template = c.validatingBody(rewritten, policy, &problems), nil
+			extended.validatingBody, extended.template = c.validatingBody(&rewritten.verdictSpec, policy, newBuilder(celenv.Kyverno, &problems)), nil
 		}
 		policy.Rules = append(policy.Rules, extended)
 	}
@@ -80,8 +80,7 @@ func (c *Compiler) validating(policy *rule.Policy) diag.List {
 	return problems
 }
 
-func (c *Compiler) validatingBody(spec *validatingSpec, policy *rule.Policy, problems *diag.List) *validatingBody {
-	b := newBuilder(celenv.Kyverno, problems)
+func (c *Compiler) validatingBody(spec *verdictSpec, policy *rule.Policy, b *builder) *validatingBody {
 	body := &validatingBody{denies: spec.denies()}
 	body.gate = gate{b.scope, c.exceptionsFor(policy), b.conditions(spec.MatchConditions)} // before the variables, which they cannot see
 	b.declare(spec.Variables)

@@ -165,19 +165,12 @@ func (q inquiry) byEntry(entry attestorSpec, path string) error {
 		err = q.ask(signer)
 	}
 	if q.env.Trace != nil {
-		q.env.Trace.Note(rule.StepImage, outcomeOf(err), "%s.%s", path, field)
+		q.env.Trace.Note(rule.StepImage, rule.DescribeCheck(err), "%s.%s", path, field)
 	}
 	if err != nil {
 		return fmt.Errorf("%s.%s: %w", path, field, err)
 	}
 	return nil
-}
-
-func outcomeOf(err error) string {
-	if err == nil {
-		return "verified"
-	}
-	return err.Error()
 }
 
 // signer completes s, and names the field that did it. A variable that came out empty

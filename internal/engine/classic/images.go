@@ -90,7 +90,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 		if len(spec.Attestations) > 0 {
 			result.Message = "verified image attestations for " + name
 		}
-		env.Verified = append(slices.Clip(env.Verified), name)
+		env.NoteVerified(name)
 	}
 	verified := slices.Contains(env.Verified, name)
 	// As in Kyverno, an image that is skipped still gets a digest, and must have one.
@@ -99,7 +99,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 			return rule.Errored(fmt.Errorf("failed to update digest: %w", err))
 		}
 		if verified {
-			env.Verified = append(slices.Clip(env.Verified), image.String())
+			env.NoteVerified(image.String())
 		}
 	}
 	if spec.verifies() {

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,6 +48,17 @@ func Verdict(err error) Result {
 	}
 	return Errored(err)
 }
+
+// DescribeCheck words the outcome of a verification for a trace.
+func DescribeCheck(err error) string {
+	if err == nil {
+		return "verified"
+	}
+	return err.Error()
+}
+
+// NoteVerified adds an image to Verified, without touching the Env that this one came from.
+func (e *Env) NoteVerified(image string) { e.Verified = append(slices.Clip(e.Verified), image) }
 
 // SignatureFormat is a set of ways in which signatures are attached to an image.
 type SignatureFormat uint8

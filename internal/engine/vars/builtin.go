@@ -47,5 +47,6 @@ func treeOrNull(object *kube.Object) any {
 }
 
 var imagesVariable = &rule.Memo[map[string]any]{Compute: func(env *rule.Env) map[string]any {
-	return ImagesTree(PodImages(env.Subject()))
+	found, _ := PodImages(env.Subject()) // only the rules that verify images mind a malformed one
+	return ImagesTree(found)
 }}

@@ -18,23 +18,29 @@ type FoundImage struct {
 	Path       value.Path // its place in the object
 }
 
-// PodImages returns the images of a Pod or a Pod controller. Malformed names are left out.
-func PodImages(object *kube.Object) []FoundImage {
+// PodImages returns the images of a Pod or a Pod controller. The error is about the first
+// malformed name, and the other images are returned all the same.
+func PodImages(object *kube.Object) (found []FoundImage, malformed error) {
 	podSpec, ok := kube.PodSpecPath(object.Kind)
 	if !ok {
-		return nil
+		return nil, nil
 	}
-	var found []FoundImage
-	for _, group := range []string{"initContainers", "containers", "ephemeralContainers"} {
+	for _, group := range ContainerGroups() {
 		list := podSpec.Field(group)
 		for i, container := range value.ListAt(object.Tree, list...) {
-			if image, err := kube.ParseImage(value.StringAt(container, "image")); err == nil {
+			reference := value.StringAt(container, "image")
+			if image, err := kube.ParseImage(reference); err == nil {
 				found = append(found, FoundImage{image, group, value.StringAt(container, "name"), list.Index(i).Field("image")})
+			} else if reference != "" {
+				malformed = cmp.Or(malformed, err)
 			}
 		}
 	}
-	return found
+	return found, malformed
 }
+
+// ContainerGroups returns the fields of a Pod spec that list containers.
+func ContainerGroups() []string { return []string{"initContainers", "containers", "ephemeralContainers"} }
 
 // ImagesTree returns the value of the images variable.
 func ImagesTree(found []FoundImage) map[string]any {
@@ -83,7 +89,7 @@ func (e Extractors) Images(scope *Scope) ([]FoundImage, error) {
 	object := scope.env.Subject()
 	specs, custom := e[object.Kind]
 	if !custom {
-		return PodImages(object), nil
+		return PodImages(object)
 	}
 	var found []FoundImage
 	for _, spec := range specs {
