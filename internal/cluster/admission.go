@@ -186,12 +186,27 @@ func (c *Cluster) mutate(a *admission, world rule.World) {
 	a.Object = a.review.Object
 }
 
+// lighten lets go of the object's earlier forms, since a run holds every review.
+// They stay where they are needed to tell where a finding's value came from.
+func lighten(review *rule.Review) {
+	if review.Trace != nil || slices.ContainsFunc(review.Results, rule.Result.IsFinding) {
+		return
+	}
+	review.Submitted = review.Object
+	for _, result := range review.Results {
+		if result.Detail != nil && result.Detail.Patched != nil {
+			result.Detail.Patched = review.Object
+		}
+	}
+}
+
 func (c *Cluster) validate(a *admission, world rule.World) {
 	set, env := c.rulesFor(&a.Request), c.env(a, world)
 	set.Judge(rule.Validate, env, a.review)
 	if a.review.Denial = engine.Denial(&a.Request, a.review.Results); !a.review.Denied() {
 		c.findTriggered(a, set, env)
 	}
+	lighten(a.review)
 }
 
 // admit takes a single request through admission, without storing anything.
@@ -242,9 +257,8 @@ func (c *Cluster) stamp(o, old *kube.Object) *kube.Object {
 	if c.opts.Suite {
 		return o
 	}
-	written := value.MapAt(o.Tree, "metadata")
-	metadata := make(map[string]any, len(written)+len(serverFields()))
-	maps.Copy(metadata, written)
+	metadata := map[string]any{}
+	maps.Copy(metadata, value.MapAt(o.Tree, "metadata"))
 	for i, initial := range [4]any{o.UID(), c.timestamp, int64(1), "1"} {
 		if field := serverFields()[i]; metadata[field] == nil && (field != "generation" || o.Tree["spec"] != nil) {
 			metadata[field] = initial

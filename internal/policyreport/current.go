@@ -18,11 +18,6 @@ type Entry struct {
 	Review *rule.Review
 }
 
-// IsFinding reports whether the entry is a violation or an error, even one that was let through.
-func (e Entry) IsFinding() bool {
-	return e.Violates() || e.Status == rule.Warn || e.Cause == rule.CausePreexisting
-}
-
 // Locate returns the field that a finding is about, or else the object. An
 // object that no file holds is located at the rule that wrote it, or that judged it.
 func (e Entry) Locate() diag.Location {

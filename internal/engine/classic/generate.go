@@ -125,7 +125,8 @@ func (o *output) render(scope *vars.Scope) ([]rule.Effect, error) {
 	}
 	catalog := scope.Env().World.Catalog()
 	apiVersion := cmp.Or(target.APIVersion, value.StringAt(tree, "apiVersion"))
-	if kind, known := findKind(catalog, target.kindPattern()); apiVersion == "" && known {
+	if apiVersion == "" {
+		kind, _ := findKind(catalog, target.kindPattern())
 		apiVersion = kind.GroupVersion().String()
 	}
 	tree = value.With(value.With(tree, apiVersion, "apiVersion"), target.Kind, "kind")

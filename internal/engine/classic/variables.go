@@ -18,7 +18,7 @@ func (b *builder) checkVariables(spec *ruleSpec, tree map[string]any) {
 		defined = append(defined, "target")
 	}
 	value.Walk(tree, func(place value.Path, node any) {
-		if n := len(place); n > 1 && place[n-2] == "context" {
+		if n := len(place); n > 1 && (place[n-2] == "context" || place[n-2] == "attestations") && value.StringAt(node, "name") != "" {
 			root, _, _ := strings.Cut(value.StringAt(node, "name"), ".")
 			defined = append(defined, root)
 		}

@@ -25,7 +25,9 @@ type Outcome struct {
 type Review struct {
 	Operation Operation
 	Process   Process
-	Submitted *kube.Object // as it arrived, with API defaults
+	// Submitted is the object as it arrived, with API defaults. Unless the review has
+	// a finding or a trace, it and each Detail.Patched may be Object itself.
+	Submitted *kube.Object
 	Object    *kube.Object // after mutation; on DELETE, the old object
 	// Results has no None. Mutations come first, and what UpdateRequests
 	// triggered by this request did comes last.

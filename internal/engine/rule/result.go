@@ -109,5 +109,10 @@ func (r Result) With(detail Detail) Result {
 	return r
 }
 
+// IsFinding reports whether the result is a violation or an error, even one that was let through.
+func (r Result) IsFinding() bool {
+	return r.Violates() || r.Status == Warn || r.Cause == CausePreexisting
+}
+
 // Violates reports whether the result is a Fail or an Error.
 func (r Result) Violates() bool { return r.Status == Fail || r.Status == Error }
