@@ -2,11 +2,13 @@ package cli
 
 import (
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kpol-dev/kpol/internal/config"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/policyreport"
@@ -106,7 +108,9 @@ func (f *reportFlags) write(cmd *cobra.Command, in *inputs, outcome *rule.Outcom
 	opts.Workers, opts.Version = in.options.Workers, version()
 	opts.Notes = append(in.describe(), in.notes...)
 	for _, skip := range in.skipped {
-		opts.Skipped = append(opts.Skipped, report.Skip(skip))
+		if name := filepath.Base(skip.Path); name != config.Name && name != defaultBaseline {
+			opts.Skipped = append(opts.Skipped, report.Skip(skip))
+		}
 	}
 	opts.Color = colorFor(cmd.ErrOrStderr())
 	if err := report.Diagnostics(cmd.ErrOrStderr(), outcome.Diagnostics, opts); err != nil {

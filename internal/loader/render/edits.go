@@ -110,7 +110,8 @@ func (b *build) patchEdits(k *kustomization, entry any, at diag.Pos) []edit {
 	}
 	target := value.MapAt(entry, "target")
 	var edits []edit
-	for _, doc := range b.patchDocuments(k, patch) {
+	documents, _ := b.parsePatch(k, patch) // it has built
+	for _, doc := range documents {
 		write := merged(doc)
 		if operations, ok := doc.Tree.([]any); ok {
 			write = operated(operations, doc.Source)

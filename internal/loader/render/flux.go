@@ -1,8 +1,8 @@
 package render
 
 import (
-	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
@@ -27,44 +27,55 @@ type deployment struct {
 // deployments are those of a walk, of which none is part of another.
 type deployments struct {
 	*Renderer
-	plain []*Unit // files and charts
-	roots []*kustomization
-	all   []*deployment
+	plain   []*Unit // files and charts
+	roots   []*kustomization
+	all     []*deployment
+	tried   []*Unit
+	holders map[kube.Key][]*Unit
 }
 
 // followFlux finds where Flux starts. A Kustomization that another one deploys
 // counts only in that form, which may be patched, and not as it is written.
 func (r *Renderer) followFlux(plain []*Unit, roots []*kustomization) *deployments {
-	d := &deployments{Renderer: r, plain: plain, roots: roots}
-	for _, unit := range plain {
-		if unit.file != loader.StdinName && !d.covers(unit.file) {
-			d.start(unit)
+	d := &deployments{Renderer: r, plain: plain, roots: roots, holders: map[kube.Key][]*Unit{}}
+	// A deployment that another replaces may have covered what that one does not.
+	for tried := -1; tried < len(d.tried); {
+		tried = len(d.tried)
+		for _, unit := range plain {
+			if unit.file != loader.StdinName && !d.covers(unit.file) {
+				d.start(unit)
+			}
 		}
-	}
-	for _, k := range roots {
-		if !d.covers(k.file) && r.mentions(k, fluxGroup) {
-			d.start(r.build(k))
+		for _, k := range roots {
+			if !d.covers(k.file) && r.lists(k, isFlux) {
+				d.start(r.build(k))
+			}
 		}
 	}
 	return d
 }
 
-// mentions reports whether any file of a root holds a text, which is much cheaper than building it.
-func (r *Renderer) mentions(k *kustomization, text string) bool {
-	files := map[string]bool{}
-	k.collectReads(files)
-	for file := range files {
-		if data, _ := r.files.ReadFile(file); bytes.Contains(data, []byte(text)) { // its build reports a file that cannot be read
-			return true
+// lists reports whether a root lists or generates a certain object, which is much cheaper than building it.
+func (r *Renderer) lists(root *kustomization, wanted func(*kube.Object) bool) (found bool) {
+	root.each(func(k *kustomization) {
+		for _, file := range k.resources {
+			found = found || slices.ContainsFunc(r.read(file).Objects, wanted)
 		}
-	}
-	return false
+		for _, generator := range k.spec.ConfigMapGenerator {
+			found = found || wanted(&kube.Object{Key: kube.Key{Kind: "ConfigMap", Name: generator.Name}})
+		}
+		for _, generator := range k.spec.SecretGenerator {
+			found = found || wanted(&kube.Object{Key: kube.Key{Kind: "Secret", Name: generator.Name}})
+		}
+	})
+	return found
 }
 
 func (d *deployments) start(entry *Unit) {
-	if !slices.ContainsFunc(entry.Objects, isFlux) {
+	if !slices.ContainsFunc(entry.Objects, isFlux) || slices.Contains(d.tried, entry) {
 		return
 	}
+	d.tried = append(d.tried, entry)
 	next := &deployment{entry: entry, covered: map[string]bool{}}
 	for level := []*Unit{entry}; len(level) > 0; {
 		level = d.descend(next, level)
@@ -124,12 +135,21 @@ func (d *deployments) lookup(from *deployment, user *kube.Object, kind, namespac
 		return found, in
 	}
 	search(d.plain...)
-	for _, k := range d.roots {
-		if kind != "GitRepository" && d.mentions(k, name) {
-			search(d.build(k))
+	search(d.rootsWith(kube.Key{Kind: kind, Name: name})...)
+	return found, in
+}
+
+// rootsWith builds the roots that may hold an object, whose name may have grown a prefix or suffix.
+func (d *deployments) rootsWith(key kube.Key) []*Unit {
+	if _, known := d.holders[key]; !known {
+		d.holders[key] = nil
+		for _, k := range d.roots {
+			if d.lists(k, func(o *kube.Object) bool { return o.Kind == key.Kind && strings.Contains(key.Name, o.Name) }) {
+				d.holders[key] = append(d.holders[key], d.build(k))
+			}
 		}
 	}
-	return found, in
+	return d.holders[key]
 }
 
 func sharedPrefix(a, b string) int {

@@ -106,7 +106,12 @@ func (b *build) loosenPatches(k *kustomization, spec *types.Kustomization) {
 			patches = append(patches, p)
 			continue
 		}
-		for _, doc := range b.patchDocuments(k, p) {
+		documents, problems := b.parsePatch(k, p)
+		if problems.HasErrors() {
+			patches = append(patches, p) // for the build to refuse
+			continue
+		}
+		for _, doc := range documents {
 			id := resid.ResId{Gvk: resid.Gvk{Kind: value.StringAt(doc.Tree, "kind")}, Name: value.StringAt(doc.Tree, "metadata", "name")}
 			patches = append(patches, types.Patch{Patch: value.JSON(doc.Tree), Target: &types.Selector{ResId: id}})
 		}
@@ -130,15 +135,14 @@ func mergePatch(reference string) types.Patch {
 	return types.Patch{Path: reference}
 }
 
-func (b *build) patchDocuments(k *kustomization, p types.Patch) []loader.Document {
+func (b *build) parsePatch(k *kustomization, p types.Patch) ([]loader.Document, diag.List) {
 	name, data := "", []byte(p.Patch)
 	if p.Path != "" {
 		file := b.path(k, p.Path)
 		name = b.display(file)
-		data, _ = b.files.ReadFile(file) // the build reports a patch that cannot be read or parsed
+		data, _ = b.files.ReadFile(file) // the build reports a patch that cannot be read
 	}
-	documents, _ := loader.ParseDocuments(name, data)
-	return documents
+	return loader.ParseDocuments(name, data)
 }
 
 func (b *build) run() []document {
@@ -150,8 +154,21 @@ func (b *build) run() []document {
 	sandbox(func() { documents, err = b.kustomize() })
 	if err != nil {
 		b.unit.Diagnostics.Errorf(b.root.pos(), CodeRender, "%s does not build: %s", b.unit.Name, b.explain(err))
+		b.root.each(b.findFaults)
 	}
 	return documents
+}
+
+// findFaults reports what is wrong in a kustomization's files, with the lines that kustomize's errors lack.
+func (b *build) findFaults(k *kustomization) {
+	for _, file := range k.resources {
+		b.unit.Diagnostics.Join(b.read(file).Diagnostics)
+	}
+	for _, p := range slices.Concat(mergePatches(&k.spec), k.spec.Patches, k.spec.PatchesJson6902) { //nolint:staticcheck // repositories still use it
+		if _, problems := b.parsePatch(k, p); p.Path != "" {
+			b.unit.Diagnostics.Join(problems)
+		}
+	}
 }
 
 func (b *build) kustomize() (documents []document, err error) {
@@ -205,6 +222,16 @@ func (b *build) explain(err error) string {
 		if i := strings.LastIndex(message, wrapper); i >= 0 {
 			message = message[i+len(wrapper):]
 		}
+	}
+	if before, _, found := strings.Cut(message, " with config: `"); found {
+		if end := strings.LastIndex(message, "`: "); end >= 0 {
+			before += message[end+1:]
+		}
+		message = before
+	}
+	message, _, _ = strings.Cut(strings.TrimPrefix(message, "accumulation err='"), "': must build at directory")
+	if strings.Contains(message, "PatchStrategicMergeTransformer: open ") { // each file exists, so it took a patch for a name
+		return "an inline entry of patchesStrategicMerge needs a kind and a metadata.name, in valid YAML"
 	}
 	for _, quotes := range []string{"literal sources", "invalid literal source", "map[string]interface", "in object {", "[patch: \"", "invalid utf8 bytes"} {
 		if before, _, found := strings.Cut(message, quotes); found {

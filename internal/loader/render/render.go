@@ -113,9 +113,13 @@ func (r *Renderer) Load(paths []string) *Result {
 	}
 
 	plain := slices.DeleteFunc(found.files, func(in loader.Input) bool { return folded[in.Canonical] })
-	units := make([]*Unit, len(plain))
+	units := make([]*Unit, 0, len(plain))
 	for i, read := range r.loader.Read(plain) {
-		units[i] = &Unit{Kind: File, Name: plain[i].Path, Path: plain[i].Path, Result: *read, file: plain[i].Canonical}
+		units = append(units, &Unit{Kind: File, Name: plain[i].Path, Path: plain[i].Path, Result: *read, file: plain[i].Canonical})
+	}
+	if len(found.charts) == 0 { // a chart would report a values file that is missing
+		_, values := r.loader.Walk(r.opts.HelmValues, loader.Filter{})
+		result.Walk.Diagnostics.Join(values.Diagnostics)
 	}
 	units = append(units, r.renderCharts(found.charts)...)
 

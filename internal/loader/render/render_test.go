@@ -82,6 +82,10 @@ func TestWhatIsDeployed(t *testing.T) {
 		{name: "a Component alone", files: component, want: []string{"skip extra"}},
 		{name: "a Component in use", files: component + kustomize("app", "components: [../extra]"), want: []string{"side in app"}},
 		{name: "a cycle", files: kustomize("a", "resources: [../b]") + kustomize("b", "resources: [../a]"), want: []string{"render a/kustomization.yaml:1"}},
+		{
+			name: "a broken patch is named with its line", files: base + kustomize("a", "resources: [../base]\npatches: [path: p.yaml]") + "-- a/p.yaml --\na:\n\tb: c\n",
+			want: []string{"render a/kustomization.yaml:1", "syntax a/p.yaml:2"},
+		},
 		{name: "a misspelt field", files: pod("a/web.yaml", "web") + kustomize("a", "resuorces: [web.yaml]"), want: []string{"render a/kustomization.yaml:1", "web"}},
 		{
 			name:  "what is remote or missing hides nothing, though a patch loses its target",
@@ -239,6 +243,21 @@ func TestNothingIsFetched(t *testing.T) {
 		problems := renderer(kustomize("a", strings.ReplaceAll(text, "URL", url)), Options{}).Load([]string{"."}).All().Diagnostics
 		if err := problems.Err(); err == nil || !strings.Contains(err.Error(), url) || !strings.Contains(err.Error(), "fetches nothing") {
 			t.Errorf("%s gave %v, want it refused by name", text, err)
+		}
+	}
+}
+
+func TestBuildErrorsQuoteNoSecret(t *testing.T) {
+	for _, text := range []string{
+		"secretGenerator: [{name: a, literals: [hunter2]}]",
+		"patches: [patch: 'stringData: {a: hunter2']",
+		"patchesStrategicMerge: ['{kind: Secret, stringData: {a: hunter2}}']",
+		"resources: [s.yaml]\n-- a/s.yaml --\n{apiVersion: v1, kind: Secret, metadata: {}, stringData: {a: hunter2}}",
+		"secretGenerator: [{name: a, literals: [a=hunter2, a=hunter2]}]",
+		"secretGenerator: [{name: a, literals: [a=hunter2], behavior: merge}]",
+	} {
+		if err := renderer(kustomize("a", text), Options{}).Load([]string{"."}).All().Diagnostics.Err(); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s gave %v, want an error without the value", text, err)
 		}
 	}
 }
