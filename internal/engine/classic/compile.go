@@ -113,8 +113,8 @@ func (b *builder) buildPolicy() {
 		return // what follows from a misplaced field would only confuse
 	}
 	b.checkPolicy(specs)
-	for i, spec := range specs {
-		b.checkRule(spec, b.spec.Rules[i])
+	for _, spec := range specs {
+		b.checkRule(spec)
 		compiled := b.newRule(spec, spec.Name)
 		logic := b.compileLogic(spec, &compiled.meta)
 		compiled.logic = func() *ruleLogic { return logic }
@@ -124,8 +124,8 @@ func (b *builder) buildPolicy() {
 }
 
 func (b *builder) decodeRule(tree map[string]any, at diag.Pos) *ruleSpec {
-	var spec ruleSpec
-	b.problems.Join(decode.Strict(resolveReferences(tree, at, b.problems), &spec, at))
+	spec := ruleSpec{tree: resolveReferences(tree, at, b.problems)}
+	b.problems.Join(decode.Strict(spec.tree, &spec, at))
 	return &spec
 }
 
@@ -181,7 +181,7 @@ func (b *builder) compileLogic(spec *ruleSpec, meta *rule.Meta) *ruleLogic {
 	}
 	switch meta.Phase {
 	case rule.Mutate:
-		logic.body = mutation{b.compilePatch(spec.Mutate.patchSpec, spec.Mutate.At)}
+		logic.body = b.compileMutation(spec)
 		logic.denies = func(_ *rule.Env, status rule.Status) bool { return status == rule.Error && !b.policy.FailOpen }
 	case rule.MutateExisting:
 		logic.body = b.compileTargets(spec.Mutate)

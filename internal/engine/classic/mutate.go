@@ -17,9 +17,25 @@ type patcher interface {
 }
 
 // mutation is the body of a mutate rule without targets.
-type mutation struct{ patcher }
+type mutation struct {
+	patcher
+	// rest holds the rule's other variables. Without a foreach, Kyverno substitutes the whole
+	// rule, so even one in a precondition that was never reached must have a value.
+	rest vars.Tree
+}
+
+func (b *builder) compileMutation(spec *ruleSpec) mutation {
+	m := mutation{patcher: b.compilePatch(spec.Mutate.patchSpec, spec.Mutate.At, 0)}
+	if len(spec.Mutate.ForEach) == 0 {
+		m.rest = vars.CompileTree([]any{spec.tree["context"], spec.Preconditions}, spec.At, new(diag.List))
+	}
+	return m
+}
 
 func (m mutation) eval(scope *vars.Scope) rule.Result {
+	if _, err := m.rest.Resolve(scope); err != nil {
+		return rule.Errored(fmt.Errorf("variable substitution failed: %w", err))
+	}
 	object := scope.Env().Subject()
 	patched, err := m.patch(scope, object)
 	switch {
@@ -46,11 +62,7 @@ func withTree(object *kube.Object, tree map[string]any) *kube.Object {
 	return object.WithTree(tree)
 }
 
-func (b *builder) compilePatch(spec patchSpec, at diag.Pos) patcher {
-	return b.compileNestedPatch(spec, at, 0)
-}
-
-func (b *builder) compileNestedPatch(spec patchSpec, at diag.Pos, level int) patcher {
+func (b *builder) compilePatch(spec patchSpec, at diag.Pos, level int) patcher {
 	if count(spec.Merge != nil, spec.JSON != "", len(spec.ForEach) > 0) != 1 {
 		b.refuse(at, "%s needs exactly one of patchStrategicMerge, patchesJson6902 and foreach", at.Path)
 	}
@@ -65,7 +77,7 @@ func (b *builder) compileNestedPatch(spec patchSpec, at diag.Pos, level int) pat
 		head := b.compileLoop(entry.loopSpec, level)
 		// Each merge moves its item to the front, so going backwards keeps the list's order.
 		head.backward = entry.Order == "Descending" || entry.Order == "" && entry.Merge != nil
-		loops = append(loops, patchLoop{head, b.compileNestedPatch(entry.patchSpec, entry.At, level+1)})
+		loops = append(loops, patchLoop{head, b.compilePatch(entry.patchSpec, entry.At, level+1)})
 	}
 	return loops
 }

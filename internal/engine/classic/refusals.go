@@ -42,7 +42,7 @@ func (b *builder) checkTimeout(seconds *int, at diag.Pos) {
 	}
 }
 
-func (b *builder) checkRule(spec *ruleSpec, tree map[string]any) {
+func (b *builder) checkRule(spec *ruleSpec) {
 	if len(spec.Name) > maxNameLength {
 		b.refuse(spec.At.Field("name"), "a rule's name has at most %d characters", maxNameLength)
 	}
@@ -68,7 +68,7 @@ func (b *builder) checkRule(spec *ruleSpec, tree map[string]any) {
 	for _, filter := range spec.Match.Filters() {
 		b.checkKinds(spec, filter)
 	}
-	b.checkVariables(spec, tree)
+	b.checkVariables(spec)
 }
 
 func refuseUsers(block *match.Spec, owner string, problems *diag.List) {

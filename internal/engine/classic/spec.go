@@ -53,6 +53,7 @@ type overrideSpec struct {
 }
 
 type ruleSpec struct {
+	tree map[string]any // as decoded
 	gateSpec
 	Name                   string            `json:"name" required:"true"`
 	Match                  match.Spec        `json:"match" required:"true"`

@@ -21,7 +21,7 @@ type target struct {
 }
 
 func (b *builder) compileTargets(spec *mutateSpec) *targetMutation {
-	body := &targetMutation{patcher: b.compilePatch(spec.patchSpec, spec.At)}
+	body := &targetMutation{patcher: b.compilePatch(spec.patchSpec, spec.At, 0)}
 	for _, t := range spec.Targets {
 		if t.Kind == "" {
 			b.refuse(t.At, "a target needs a kind")

@@ -12,18 +12,18 @@ import (
 )
 
 // checkVariables refuses variables that cannot have a value where they stand.
-func (b *builder) checkVariables(spec *ruleSpec, tree map[string]any) {
+func (b *builder) checkVariables(spec *ruleSpec) {
 	defined := []string{"request", "images", "image", "serviceAccountName", "serviceAccountNamespace"}
 	if spec.phase() == rule.MutateExisting {
 		defined = append(defined, "target")
 	}
-	value.Walk(tree, func(place value.Path, node any) {
+	value.Walk(spec.tree, func(place value.Path, node any) {
 		if n := len(place); n > 1 && (place[n-2] == "context" || place[n-2] == "attestations") && value.StringAt(node, "name") != "" {
 			root, _, _ := strings.Cut(value.StringAt(node, "name"), ".")
 			defined = append(defined, root)
 		}
 	})
-	value.Walk(tree, func(place value.Path, node any) {
+	value.Walk(spec.tree, func(place value.Path, node any) {
 		if len(place) == 0 || slices.Contains(place, "attestations") || place[0] == "validate" && slices.Contains(place, "cel") {
 			return
 		}

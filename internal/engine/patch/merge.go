@@ -25,13 +25,9 @@ func mergeMap(node, patch map[string]any, schema kube.Schema, at value.Path) (ma
 			delete(merged, key)
 			continue
 		}
-		child, err := merge(merged[key], patch[key], schema.Field(key), at.Field(key))
-		if err != nil {
+		var err error
+		if merged[key], err = merge(merged[key], patch[key], schema.Field(key), at.Field(key)); err != nil {
 			return nil, err
-		}
-		// A patch that only deletes from a map does not bring that map into being.
-		if entries, isMap := child.(map[string]any); !isMap || len(entries) > 0 || merged[key] != nil {
-			merged[key] = child
 		}
 	}
 	return merged, nil

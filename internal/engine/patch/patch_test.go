@@ -28,7 +28,7 @@ func TestStrategic(t *testing.T) {
 		{"a global anchor needs one element", two, "{containers: [{<(image): q}], hostPID: true}", two},
 		{"an addition only tests the key", "{a: {b: 1}}", "{+(a): {c: 2}, +(d): 3}", "{a: {b: 1}, d: 3}"},
 		{"empty maps are dropped", "{}", "{volumes: [{name: v, emptyDir: {}}]}", "{volumes: [{name: v}]}"},
-		{"null deletes, and creates no parent", "{a: 1}", "{a: null, b: {c: null}}", "{}"},
+		{"null deletes, yet creates its parent", "{a: 1}", "{a: null, b: {c: null}}", "{b: {}}"},
 		{"a directive deletes an item", two, "{containers: [{name: b, $patch: delete}]}", "{containers: [{name: a, image: x}]}"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -21,7 +21,7 @@ type variableSpec struct {
 
 func (s *variableSpec) compile(problems *diag.List) fetcher {
 	if s.Value != nil {
-		return compileTree(s.Value, s.At.Field("value"), problems).Resolve
+		return CompileTree(s.Value, s.At.Field("value"), problems).Resolve
 	}
 	if s.JMESPath == "" {
 		problems.Errorf(s.At, diag.CodePolicy, "a variable needs a value or a jmesPath")
@@ -107,7 +107,7 @@ type apiCallSpec struct {
 func (s *apiCallSpec) compile(problems *diag.List) fetcher {
 	written := s.Call(problems)
 	url := CompileText(written.URL, s.At.Field("urlPath"), problems)
-	body := compileTree(written.Body, s.At.Field("data"), problems)
+	body := CompileTree(written.Body, s.At.Field("data"), problems)
 	return func(scope *Scope) (any, error) {
 		call := rule.Call{Method: written.Method}
 		var urlErr, bodyErr error

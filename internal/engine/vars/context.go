@@ -59,7 +59,7 @@ func compileEntry(spec EntrySpec, problems *diag.List) *entry {
 		at := spec.At.Field(kind)
 		e.kind, e.fetch, e.query = kind, fetch, CompileQuery(query, at.Field("jmesPath"), problems)
 		if fallback != nil {
-			e.fallback = new(compileTree(fallback, at.Field("default"), problems))
+			e.fallback = new(CompileTree(fallback, at.Field("default"), problems))
 		}
 	}
 	if s := spec.Variable; s != nil {

@@ -143,7 +143,7 @@ func (t Text) resolve(scope *Scope, round int) (any, error) {
 				return v, err
 			}
 			// Kyverno goes on into a map or list that a variable gave.
-			return compileTree(v, diag.Pos{}, new(diag.List)).resolve(scope, round+1)
+			return CompileTree(v, diag.Pos{}, new(diag.List)).resolve(scope, round+1)
 		}
 		joined, err := t.join(scope)
 		if err != nil {

@@ -18,10 +18,6 @@ type Tree struct {
 
 // CompileTree parses the variables of tree, and reports those that do not compile.
 func CompileTree(tree any, at diag.Pos, problems *diag.List) Tree {
-	return compileTree(tree, at, problems)
-}
-
-func compileTree(tree any, at diag.Pos, problems *diag.List) Tree {
 	if !holdsVariable(tree) {
 		return Tree{constant: tree}
 	}
@@ -36,11 +32,11 @@ func compileTree(tree any, at diag.Pos, problems *diag.List) Tree {
 	case map[string]any:
 		for _, key := range value.Keys(node) {
 			compiled.keys = append(compiled.keys, CompileText(key, at.Field(key), problems))
-			compiled.items = append(compiled.items, compileTree(node[key], at.Field(key), problems))
+			compiled.items = append(compiled.items, CompileTree(node[key], at.Field(key), problems))
 		}
 	case []any:
 		for i, item := range node {
-			compiled.items = append(compiled.items, compileTree(item, at.Index(i), problems))
+			compiled.items = append(compiled.items, CompileTree(item, at.Index(i), problems))
 		}
 	}
 	return compiled
