@@ -4,7 +4,6 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - dupword
     - durationcheck
     - errorlint
     - exptostd

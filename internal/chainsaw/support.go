@@ -21,7 +21,7 @@ func (s *testSpec) obstacle(problems *diag.List) string {
 		}
 	}
 	for _, step := range s.Steps {
-		reason = cmp.Or(reason, step.settings.obstacle())
+		reason = cmp.Or(reason, step.obstacle())
 		scan(step.Try, true)
 		scan(slices.Concat(step.Catch, step.Finally, step.Cleanup), false)
 		if len(step.Try) == 0 {

@@ -114,7 +114,7 @@ func (c *Cluster) restore(a *admission, key kube.Key) {
 
 // newWrite returns the CREATE or UPDATE request that stores o.
 func (c *Cluster) newWrite(o *kube.Object, user *rule.User) *admission {
-	o = c.withDefaults(c.Place(o))
+	o = c.arriving(o)
 	a := c.newRequest(rule.Create, o, user)
 	if a.persists() && value.StringAt(o.Tree, "metadata", "name") != "" {
 		a.stored = c.store.get(o.Key)
@@ -125,11 +125,18 @@ func (c *Cluster) newWrite(o *kube.Object, user *rule.User) *admission {
 		a.Object = inherit(o, a.stored)
 	case c.opts.Operation != "" && user == c.opts.User:
 		a.as(c.opts.Operation)
-	case !c.opts.NoDefaults:
-		a.Object = kube.Admit(o)
 	}
 	a.review.Operation, a.review.Submitted = a.Operation, a.Subject()
 	return a
+}
+
+// arriving returns an object as webhooks first see it. An update keeps what the API
+// server's own admission added at creation, so it gets that too.
+func (c *Cluster) arriving(o *kube.Object) *kube.Object {
+	if o = c.withDefaults(c.Place(o)); c.opts.NoDefaults {
+		return o
+	}
+	return kube.Admit(o)
 }
 
 // as makes the request another operation, with its object as the old one too.

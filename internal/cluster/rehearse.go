@@ -13,10 +13,7 @@ func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 	parallel.ForWorker(c.opts.Workers, len(objects), func() func(int) {
 		world := &view{Cluster: c}
 		return func(i int) {
-			o := c.withDefaults(c.Place(objects[i]))
-			if !c.opts.NoDefaults {
-				o = kube.Admit(o)
-			}
+			o := c.arriving(objects[i])
 			a := c.newRequest(rule.Create, o, c.opts.User)
 			world.self, world.from = o, o.Source
 			c.mutate(a, world)

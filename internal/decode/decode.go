@@ -28,17 +28,6 @@ func Strict(tree, out any, at diag.Pos) diag.List {
 	return d.problems
 }
 
-// Lenient is Strict, but an unknown field is only a warning.
-func Lenient(tree, out any, at diag.Pos) diag.List {
-	problems := Strict(tree, out, at)
-	for _, problem := range problems {
-		if problem.Code == diag.CodeField {
-			problem.Severity = diag.Warning
-		}
-	}
-	return problems
-}
-
 type decoder struct{ problems diag.List }
 
 func (d *decoder) fill(node any, out reflect.Value, at diag.Pos) {
@@ -60,11 +49,11 @@ func (d *decoder) fill(node any, out reflect.Value, at diag.Pos) {
 
 // convert fills out, or returns what node should have been.
 func (d *decoder) convert(node any, out reflect.Value, at diag.Pos) (want string) {
-	switch kind := out.Kind(); {
-	case kind == reflect.Pointer:
+	switch kind := out.Kind(); kind {
+	case reflect.Pointer:
 		out.Set(reflect.New(out.Type().Elem()))
 		d.fill(node, out.Elem(), at)
-	case kind == reflect.Struct || kind == reflect.Map:
+	case reflect.Struct, reflect.Map:
 		entries, ok := node.(map[string]any)
 		if !ok {
 			return "a map"
@@ -74,7 +63,7 @@ func (d *decoder) convert(node any, out reflect.Value, at diag.Pos) (want string
 		} else {
 			d.fillMap(entries, out, at)
 		}
-	case kind == reflect.Slice:
+	case reflect.Slice:
 		return d.fillSlice(node, out, at)
 	default:
 		return setScalar(node, out)

@@ -68,10 +68,14 @@ func TestVerdicts(t *testing.T) {
   spec: {exceptions: [{policyName: p, ruleNames: [r0]}], match: {any: [{resources: {namespaces: [shop]}}]}}}`
 	for _, tt := range []struct{ name, policies, object, want string }{
 		{"audit does not deny", policy("p", "", "validate: {"+noLatest+"}"), pod, "r0:fail@spec.containers[1].image"},
-		{"an override enforces", policy("p", "", "validate: {failureActionOverrides: [{action: Enforce, namespaces: ['s*']}], "+noLatest+"}"),
-			pod, "r0:fail!@spec.containers[1].image"},
-		{"autogen reaches the job template", policy("p", "", "validate: {"+noLatest+"}"), cronJob,
-			"autogen-cronjob-r0:fail@spec.jobTemplate.spec.template.spec.containers[0].image"},
+		{
+			"an override enforces", policy("p", "", "validate: {failureActionOverrides: [{action: Enforce, namespaces: ['s*']}], "+noLatest+"}"),
+			pod, "r0:fail!@spec.containers[1].image",
+		},
+		{
+			"autogen reaches the job template", policy("p", "", "validate: {"+noLatest+"}"), cronJob,
+			"autogen-cronjob-r0:fail@spec.jobTemplate.spec.template.spec.containers[0].image",
+		},
 		{"one name filter turns autogen off", policy("p", "", "validate: {"+noLatest+"}",
 			"match: {resources: {kinds: [Pod], names: [x]}}, validate: {deny: {}}"), cronJob, ""},
 		{"foreach points at the element's field", policy("p", "", "validate: {foreach: [{"+each+

@@ -127,7 +127,7 @@ func (r *runner) setUp() {
 	opts.Suite, opts.NoDefaults, opts.Workers = true, true, 1
 	opts.User = fixture.ReadUser(fixture.Resolve(r.dir, r.spec.UserInfo), problems)
 	opts.Outside.NoAPI = len(r.spec.ClusterResources) == 0
-	r.spec.Mocks.Configure(&opts, r.dir, problems)
+	r.spec.Configure(&opts, r.dir, problems)
 	if r.values = r.spec.Values; r.values == nil {
 		r.values = fixture.ReadValues(fixture.Resolve(r.dir, r.spec.Variables), problems)
 	}

@@ -26,8 +26,13 @@ func TestWildcard(t *testing.T) {
 		pattern, text string
 		want          bool
 	}{
-		{"*", "", true}, {"?*", "", false}, {"", "", true}, {"a?c", "aéc", true}, {"*:latest", "a/b:latest", true},
-		{`?:\*`, `C:\Windows`, true}, {"[a]", "a", false},
+		{"*", "", true},
+		{"?*", "", false},
+		{"", "", true},
+		{"a?c", "aéc", true},
+		{"*:latest", "a/b:latest", true},
+		{`?:\*`, `C:\Windows`, true},
+		{"[a]", "a", false},
 	} {
 		if got := Wildcard(tt.pattern, tt.text); got != tt.want {
 			t.Errorf("Wildcard(%q, %q) = %v", tt.pattern, tt.text, got)

@@ -32,7 +32,7 @@ const (
 	Mutating                       // Object and JSONPatch
 	Generating                     // generator, and literals of mixed types
 	Namespaced                     // generator takes no namespace
-	Verifying // images, attestors, attestations and the functions on them
+	Verifying                      // images, attestors, attestations and the functions on them
 )
 
 // kubernetesLibraries is the API server's base set, without its cost tracking, for which we have meters.

@@ -50,8 +50,8 @@ func resolveReferences(tree map[string]any, at diag.Pos, problems *diag.List) ma
 }
 
 func takesReferences(place value.Path) bool {
-	return place[len(place)-1] != "message" && !slices.Contains([]string{"match", "exclude", "celPreconditions"}, place[0]) &&
-		!(len(place) > 1 && place[0] == "validate" && (place[1] == "cel" || place[1] == "assert"))
+	otherLanguage := len(place) > 1 && place[0] == "validate" && (place[1] == "cel" || place[1] == "assert")
+	return !otherLanguage && place[len(place)-1] != "message" && !slices.Contains([]string{"match", "exclude", "celPreconditions"}, place[0])
 }
 
 func followReference(tree any, from value.Path, reference string) (string, bool) {

@@ -15,15 +15,23 @@ func TestStrategic(t *testing.T) {
 	const two = "{containers: [{name: a, image: x}, {name: b, image: z, tty: false}]}"
 	podSpec := (*kube.Catalog)(nil).Schema(schema.GroupVersionKind{Version: "v1", Kind: "Pod"}).Field("spec")
 	for _, tt := range []struct{ name, tree, patch, want string }{
-		{"a patched item moves to the front", two, "{containers: [{name: b, stdin: true}]}",
-			"{containers: [{name: b, image: z, tty: false, stdin: true}, {name: a, image: x}]}"},
+		{
+			"a patched item moves to the front", two, "{containers: [{name: b, stdin: true}]}",
+			"{containers: [{name: b, image: z, tty: false, stdin: true}, {name: a, image: x}]}",
+		},
 		{"a list without a key is replaced", "{tolerations: [{key: a}]}", "{tolerations: [{key: b}]}", "{tolerations: [{key: b}]}"},
-		{"a condition picks elements", two, "{containers: [{(image): x, stdin: true}]}",
-			"{containers: [{name: a, image: x, stdin: true}, {name: b, image: z, tty: false}]}"},
-		{"the first element decides an addition for all", two, "{containers: [{(name): '*', +(tty): true}]}",
-			"{containers: [{name: a, image: x, tty: true}, {name: b, image: z, tty: true}]}"},
-		{"a plain name beside an anchor selects nothing", two, "{containers: [{name: a, (image): z, stdin: true}]}",
-			"{containers: [{name: b, image: z, tty: false, stdin: true}, {name: a, image: x}]}"},
+		{
+			"a condition picks elements", two, "{containers: [{(image): x, stdin: true}]}",
+			"{containers: [{name: a, image: x, stdin: true}, {name: b, image: z, tty: false}]}",
+		},
+		{
+			"the first element decides an addition for all", two, "{containers: [{(name): '*', +(tty): true}]}",
+			"{containers: [{name: a, image: x, tty: true}, {name: b, image: z, tty: true}]}",
+		},
+		{
+			"a plain name beside an anchor selects nothing", two, "{containers: [{name: a, (image): z, stdin: true}]}",
+			"{containers: [{name: b, image: z, tty: false, stdin: true}, {name: a, image: x}]}",
+		},
 		{"an unmet condition outside a list stops the patch", "{a: 1}", "{(a): 2, b: 3}", "{a: 1}"},
 		{"a global anchor needs one element", two, "{containers: [{<(image): q}], hostPID: true}", two},
 		{"an addition only tests the key", "{a: {b: 1}}", "{+(a): {c: 2}, +(d): 3}", "{a: {b: 1}, d: 3}"},

@@ -24,7 +24,7 @@ func builtin(env *rule.Env, name string) (any, bool) {
 }
 
 var requestVariable = &rule.Memo[map[string]any]{Compute: func(env *rule.Env) map[string]any {
-	request := env.Request.Tree()
+	request := env.Tree()
 	request["object"], request["oldObject"] = treeOrNull(env.Object), treeOrNull(env.Old)
 	request["roles"], request["clusterRoles"] = nil, nil
 	if user := env.User; user != nil && len(user.Roles) > 0 {

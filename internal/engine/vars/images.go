@@ -40,7 +40,9 @@ func PodImages(object *kube.Object) (found []FoundImage, malformed error) {
 }
 
 // ContainerGroups returns the fields of a Pod spec that list containers.
-func ContainerGroups() []string { return []string{"initContainers", "containers", "ephemeralContainers"} }
+func ContainerGroups() []string {
+	return []string{"initContainers", "containers", "ephemeralContainers"}
+}
 
 // ImagesTree returns the value of the images variable.
 func ImagesTree(found []FoundImage) map[string]any {

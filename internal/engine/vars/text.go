@@ -3,6 +3,7 @@ package vars
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
@@ -215,11 +216,7 @@ func holdsVariable(tree any) bool {
 			}
 		}
 	case []any:
-		for _, child := range node {
-			if holdsVariable(child) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(node, holdsVariable)
 	}
 	return false
 }
