@@ -72,6 +72,7 @@ Exit codes: 0 no violation, 1 a violation, 2 kpol could not judge everything.`,
 		newTest(),
 		newPlan(),
 		newScan(),
+		newImages(),
 		newInit(),
 		newVersion(),
 	)
