@@ -130,10 +130,10 @@ func (c *Cluster) newWrite(o *kube.Object, user *rule.User) *admission {
 	return a
 }
 
-// arriving returns an object as webhooks first see it. An update keeps what the API
-// server's own admission added at creation, so it gets that too.
+// arriving returns an object as webhooks first see it. An updated manifest keeps what the
+// API server's own admission added at creation; an object with a UID has had that already.
 func (c *Cluster) arriving(o *kube.Object) *kube.Object {
-	if o = c.withDefaults(c.Place(o)); c.opts.NoDefaults {
+	if o = c.withDefaults(c.Place(o)); c.opts.NoDefaults || value.StringAt(o.Tree, "metadata", "uid") != "" {
 		return o
 	}
 	return kube.Admit(o)
