@@ -1,0 +1,158 @@
+package images_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"strings"
+	"testing"
+
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+func TestRules(t *testing.T) {
+	registry, first, second := newRegistry(t, true), keySigner(), keySigner()
+	one, both, none, apart := registry.push("one"), registry.push("both"), registry.push("none"), registry.push("apart")
+	first.sign(one, one)
+	first.sign(both, both)
+	second.sign(both, both)
+	first.sign(apart.in(registry.host()+"/signatures"), apart)
+	first.attest(one, one, tree{"open": []any{"a", "b"}}, tree{"open": []any{"a", "b"}})
+	first.attest(both, both, tree{"open": []any{"a"}}, tree{"open": []any{"a"}})
+	forged := value.With(pod("forged", none.String()+"@"+none.Digest.String()),
+		value.JSON(tree{none.tag.Digest(none.Digest.String()).String(): "pass"}), "metadata", "annotations", "kyverno.io/verify-images")
+	deployment := tree{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": tree{"name": "deployment"}, "spec": tree{"template": pod("", none)}}
+	manifests := write(t, pod("one", one), pod("both", both), pod("none", none), pod("apart", apart), pod("mixed", one, none), forged, deployment,
+		pod("malformed", "Not An Image"), pod("missing", registry.host()+"/missing:v1"),
+		tree{"apiVersion": "v1", "kind": "Secret", "metadata": tree{"name": "key"}, "data": tree{"cosign.pub": []byte(first.pem())}},
+		tree{"apiVersion": "v1", "kind": "ConfigMap", "metadata": tree{"name": "keys"}, "data": tree{"key": second.pem(), "empty": ""}})
+
+	counted := func(n int64, entries ...any) tree { return verifyImages(tree{"attestors": []any{tree{"count": n, "entries": entries}}}) }
+	keys := func(fields tree) tree { return tree{"keys": value.With(fields, true, "rekor", "ignoreTlog")} }
+	kms, byFirst := keys(tree{"kms": "gcpkms://key"}), attestors(first.classic)
+	fromContext := func(key string) tree {
+		return value.With(verifyImages(tree{"attestors": attestors(keys(tree{"publicKeys": "{{ keys.data." + key + " }}"}))}),
+			[]any{tree{"name": "keys", "configMap": tree{"name": "keys"}}}, "spec", "rules", "0", "context")
+	}
+	_, _, trusted := first.attestor()
+	celKey := func(key string) tree {
+		expression := `string(resource.Get("v1", "configmaps", "default", "keys").data.` + key + `)`
+		return imagePolicy(tree{"attestors": []any{value.With(trusted, tree{"expression": expression}, "cosign", "key")}}, everyImageSigned)
+	}
+	type want = map[string]string
+	for _, tt := range []struct {
+		name     string
+		policies []any
+		want     want
+	}{
+		{"every image counts", []any{verifyImages(tree{"attestors": byFirst})}, want{
+			"mixed": "fail: *none:v1*no signatures found", "deployment": "fail: *", "forged": "fail: *", "apart": "fail: *",
+			"malformed": "error: bad image*", "missing": "fail: *does not exist",
+		}},
+		{"all attestors by default", []any{verifyImages(tree{"attestors": attestors(first.classic, second.classic)})}, want{"one": "fail: *entries[1].keys*", "both": "pass: *"}},
+		{"one of two", []any{counted(1, second.classic, first.classic)}, want{"one": "pass: *", "none": "fail: *"}},
+		{"keys in one entry count singly", []any{counted(2, keys(tree{"publicKeys": first.pem() + second.pem()}))}, want{"one": "fail: *", "both": "pass: *"}},
+		{"a nested set", []any{counted(1, tree{"attestor": tree{"entries": []any{first.classic, second.classic}}})}, want{"one": "fail: *", "both": "pass: *"}},
+		{"an open question matters only if it could decide", []any{counted(2, kms, first.classic, second.classic)}, want{"both": "pass: *", "one": "error: *gcpkms*", "none": "fail: *"}},
+		{"a key in a Secret", []any{counted(1, keys(tree{"secret": tree{"namespace": "default", "name": "key"}}))}, want{"one": "pass: *", "none": "fail: *"}},
+		{"a missing Secret", []any{counted(1, keys(tree{"publicKeys": "k8s://default/other"}))}, want{"one": "error: *Secret default/other is unavailable*"}},
+		{"a key in a variable", []any{fromContext("key")}, want{"one": "fail: *", "both": "pass: *"}},
+		{"an empty variable trusts no one", []any{fromContext("empty")}, want{"both": "error: *the key is empty"}},
+		{"signatures in another repository", []any{verifyImages(tree{"attestors": byFirst, "repository": registry.host() + "/signatures"})}, want{"apart": "pass: *", "one": "fail: *"}},
+		{"references select", []any{verifyImages(tree{"attestors": byFirst, "imageReferences": []any{"*/one:*"}})}, want{"mixed": "pass: *", "none": ""}},
+		{"references skip", []any{verifyImages(tree{"attestors": byFirst, "skipImageReferences": []any{"*/none:*"}})}, want{"mixed": "pass: *", "none": "skip: *"}},
+		{"a digest is needed", []any{verifyImages(tree{"attestors": byFirst, "mutateDigest": false})}, want{"one": "fail: missing digest*"}},
+		{
+			"required accepts what a later policy verifies",
+			[]any{value.With(verifyImages(nil), "a", "metadata", "name"), verifyImages(tree{"attestors": byFirst, "imageReferences": []any{"*/one:*"}})},
+			want{"one": "pass: *\npass: *", "none": "fail: unverified image*", "forged": "fail: unverified image*"},
+		},
+		{"validate reads named attestations", []any{verifyImages(tree{
+			"attestations": []any{tree{"name": "review", "type": reviewType, "attestors": byFirst}},
+			"validate": tree{"message": "open: {{ review.open }}", "deny": tree{"conditions": tree{"any": []any{
+				tree{"key": "{{ review.open }}", "operator": "AnyNotIn", "value": []any{"a"}},
+			}}}},
+		})}, want{"both": "pass: *", "one": `fail: *open: ["a","b"]`}},
+		{"imageRegistry", []any{clusterPolicy("data", tree{
+			"context":  []any{tree{"name": "data", "imageRegistry": tree{"reference": "{{ request.object.spec.containers[0].image }}"}}},
+			"validate": tree{"message": "{{ data.configData.config.User }} {{ data.resolvedImage }}", "deny": tree{}},
+		})}, want{"one": "fail: 1000 */one@" + one.Digest.String()}},
+
+		{"CEL: every image counts", []any{imagePolicy(tree{"attestors": []any{trusted}}, everyImageSigned)}, want{"mixed": "fail: not trusted", "deployment": "fail: *", "malformed": "error: *"}},
+		{"CEL: a glob selects", []any{imagePolicy(tree{"attestors": []any{trusted}, "matchImageReferences": []any{tree{"glob": "*/{one,apart}:*"}}}, everyImageSigned)}, want{"mixed": "pass: *", "apart": "fail: *"}},
+		{"CEL: an expression selects", []any{imagePolicy(tree{"attestors": []any{trusted}, "matchImageReferences": []any{tree{"expression": `image(ref).repository() != "none"`}}}, everyImageSigned)}, want{"mixed": "pass: *", "apart": "fail: *"}},
+		{"CEL: a computed key", []any{celKey("key")}, want{"one": "fail: *", "both": "pass: *"}},
+		{"CEL: an empty key trusts no one", []any{celKey("empty")}, want{"both": "error: *"}},
+		{"CEL: required", []any{imagePolicy(tree{"attestors": []any{trusted}}, "true")}, want{"one": "fail: unverified image*"}},
+		{"CEL: a digest is needed", []any{imagePolicy(tree{"attestors": []any{trusted}, "validationConfigurations": tree{"mutateDigest": false}}, everyImageSigned)}, want{"one": "fail: missing digest*"}},
+		{"CEL: images by expression", []any{imagePolicy(
+			tree{"attestors": []any{trusted}, "images": []any{tree{"name": "other", "expression": `["` + none.String() + `"]`}}, "validationConfigurations": tree{"verifyDigest": false}},
+			`images.other.all(i, verifyImageSignatures(i, [attestors.trusted]) > 0)`)}, want{"one": "fail: not trusted"}},
+		{"CEL: no payload before verification", []any{imagePolicy(
+			tree{"attestors": []any{trusted}, "attestations": []any{tree{"name": "review", "intoto": tree{"type": reviewType}}}},
+			`extractPayload(images.containers[0], attestations.review) != null`)}, want{"one": "error: *has not been verified"}},
+		{"CEL: metadata", []any{imagePolicy(tree{"attestors": []any{}, "validationConfigurations": tree{"required": false}},
+			`images.containers.all(i, image.GetMetadata(i).config.config.User == "1000")`)}, want{"none": "pass: *"}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			expect(t, "verdict", verdicts(t, "--registry", "-p", write(t, tt.policies...), "-r", manifests), tt.want)
+		})
+	}
+
+	t.Run("what is stored", func(t *testing.T) {
+		audit := tree{"imageReferences": []any{"*/none:*"}, "attestors": byFirst, "failureAction": "Audit", "mutateDigest": false}
+		enforce := tree{"imageReferences": []any{"*/one:*", "*/apart:*"}, "attestors": byFirst}
+		pinned := "image: " + one.String() + "@" + one.Digest.String()
+		for family, policy := range map[string]tree{
+			"classic": clusterPolicy("images", tree{"verifyImages": []any{audit, enforce}}),
+			"CEL":     imagePolicy(tree{"attestors": []any{trusted}, "matchImageReferences": []any{tree{"glob": "*/{one,apart}:*"}}}, everyImageSigned),
+		} {
+			stored, _, _ := kpol(t, "apply", "--registry", "-o", "objects", "-p", write(t, policy), "-r", write(t, pod("mixed", one, none), pod("apart", apart)))
+			if !strings.Contains(stored, pinned) || strings.Contains(stored, "apart") {
+				t.Errorf("%s: want %q and no Pod apart in:\n%s", family, pinned, stored)
+			}
+		}
+	})
+}
+
+func TestSignedManifests(t *testing.T) {
+	trusted, stranger := keySigner(), keySigner()
+	original := value.With(pod("web", "nginx:1"), "shop", "metadata", "labels", "team")
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	must(writer.Write([]byte(value.JSON(original))))
+	must(0, writer.Close())
+	signedBy := func(signers ...*cosigner) tree {
+		annotations := tree{"cosign.sigstore.dev/message": packed.Bytes()}
+		for i, s := range signers {
+			annotations["cosign.sigstore.dev/signature"+[]string{"", "_1"}[i]] = s.signBytes([]byte(value.JSON(original)))
+		}
+		return value.With(original, annotations, "metadata", "annotations")
+	}
+	signed := signedBy(trusted)
+	policy := write(t, clusterPolicy("signed", tree{"validate": tree{"manifests": tree{
+		"attestors":    attestors(tree{"keys": tree{"publicKeys": trusted.pem()}}),
+		"ignoreFields": []any{tree{"objects": []any{tree{"kind": "Pod"}}, "fields": []any{"spec.containers.*.resources"}}},
+	}}}))
+	for _, tt := range []struct {
+		name   string
+		object tree
+		want   string
+	}{
+		{"as signed", signed, "pass: *"},
+		{"the second signature", signedBy(stranger, trusted), "pass: *"},
+		{"an ignored field", value.With(signed, "1", "spec", "containers", "0", "resources", "limits", "cpu"), "pass: *"},
+		{"unsigned", original, "fail: *no signature found*"},
+		{"another key", signedBy(stranger), "fail: *invalid signature*"},
+		{"a changed field", value.With(signed, "evil:1", "spec", "containers", "0", "image"), "fail: *diff found in spec.containers[0].image"},
+		{"an added field", value.With(signed, true, "spec", "hostPID"), "fail: *diff found in spec.hostPID"},
+		{"a default overridden", value.With(signed, "Never", "spec", "restartPolicy"), "fail: *diff found in spec.restartPolicy"},
+		{"a removed field", value.Without(signed, "metadata", "labels"), "fail: *diff found in metadata.labels.team"},
+		{"another name", value.With(signed, "copy", "metadata", "name"), "fail: *does not define Pod*"},
+		{"a broken message", value.With(signed, "!", "metadata", "annotations", "cosign.sigstore.dev/message"), "fail: *malformed*"},
+	} {
+		for _, flag := range []string{"--namespace=shop", "--no-defaults"} {
+			got := verdicts(t, "-p", policy, "-r", write(t, tt.object), flag)
+			expect(t, tt.name+" with "+flag, got, map[string]string{value.StringAt(tt.object, "metadata", "name"): tt.want})
+		}
+	}
+}
