@@ -21,6 +21,7 @@ const (
 	nameAnnotation       = "org.opencontainers.image.ref.name"
 	containerdAnnotation = "io.containerd.image.name"
 	cosignAnnotation     = "kind"
+	cosignKind           = "dev.cosignproject.cosign/" // begins each value of cosignAnnotation
 )
 
 // layout is the source for an OCI layout folder.
@@ -62,34 +63,59 @@ func openLayout(given string) (*layout, error) {
 		return nil, fmt.Errorf("index.json: %w", err)
 	}
 	// cosign save names nothing, but says which entry is the image and which its signatures.
-	var saved name.Digest
+	var saved *v1.Hash
 	for _, d := range index.Manifests {
-		if strings.HasPrefix(d.Annotations[cosignAnnotation], "dev.cosignproject.cosign/image") {
-			saved = name.Repository{}.Digest(d.Digest.String())
+		if strings.HasPrefix(d.Annotations[cosignAnnotation], cosignKind+"image") {
+			saved = &d.Digest
+		} else if len(index.Manifests) > 1 && d.Annotations[cosignAnnotation] == "" {
+			fallback.tag = "" // nothing says which entry the given name means
 		}
 	}
 	for _, d := range index.Manifests {
-		e := fallback
-		switch label, kind := cmp.Or(d.Annotations[containerdAnnotation], d.Annotations[nameAnnotation]), d.Annotations[cosignAnnotation]; {
-		case kind == "dev.cosignproject.cosign/sigs":
-			e.tag = digestTag(saved, "", signatureSuffix).TagStr()
-		case kind == "dev.cosignproject.cosign/atts":
-			e.tag = digestTag(saved, "", attestationSuffix).TagStr()
-		case strings.ContainsAny(label, "/:"):
-			ref, err := name.ParseReference(label)
-			if err != nil {
-				return nil, fmt.Errorf("index.json: %w", err)
-			}
-			e = entryFor(ref)
-		case label != "":
-			e.tag = label
-		case kind == "" && len(index.Manifests) > 1:
-			e.tag = "" // nothing says that this is the image that the name means
+		e, err := nameEntry(d, fallback, saved)
+		if err != nil {
+			return nil, fmt.Errorf("index.json: %w", err)
 		}
 		e.digest = d.Digest
 		l.entries = append(l.entries, e)
 	}
-	return l, nil
+	if saved != nil {
+		err = l.addUnlisted(fallback.repository)
+	}
+	return l, err
+}
+
+// nameEntry gives e as much of a name as the descriptor knows. Saved is cosign's image, or nil.
+func nameEntry(d v1.Descriptor, e entry, saved *v1.Hash) (entry, error) {
+	suffix := map[string]string{cosignKind + "sigs": signatureSuffix, cosignKind + "atts": attestationSuffix}[d.Annotations[cosignAnnotation]]
+	switch label := cmp.Or(d.Annotations[containerdAnnotation], d.Annotations[nameAnnotation]); {
+	case suffix != "" && saved != nil:
+		e.tag = saved.Algorithm + "-" + saved.Hex + suffix
+	case strings.ContainsAny(label, "/:"):
+		ref, err := name.ParseReference(label)
+		if err != nil {
+			return e, err
+		}
+		return entryFor(ref), nil
+	case label != "":
+		e.tag = label
+	}
+	return e, nil
+}
+
+// addUnlisted finds the referrers that cosign save leaves among the blobs, with no entry in the index.
+func (l *layout) addUnlisted(repository string) error {
+	const manifestLimit = 64 << 10 // a referrer's manifest is a few hundred bytes
+	files, err := os.ReadDir(filepath.Join(l.dir, "blobs", "sha256"))
+	for _, file := range files {
+		if info, err := file.Info(); err != nil || info.Size() > manifestLimit {
+			continue
+		}
+		if m, err := l.manifestAt("sha256:" + file.Name()); err == nil && m.Subject != nil {
+			l.entries = append(l.entries, entry{repository: repository, digest: m.digest})
+		}
+	}
+	return err
 }
 
 func entryFor(ref name.Reference) entry {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
 )
 
 // Metadata implements rule.Images.
@@ -40,6 +41,8 @@ func (i image) describe() (map[string]any, error) {
 	}
 	if tag, ok := i.ref.(name.Tag); ok {
 		tree["tag"] = tag.TagStr()
+	} else if both, err := kube.ParseImage(i.ref.String()); err == nil && both.Tag != "" {
+		tree["tag"], tree["identifier"] = both.Tag, both.Tag+"@"+both.Digest
 	}
 	documents := map[string][]byte{"manifest": chosen.raw, "configData": config}
 	if i.isIndex() {
@@ -50,6 +53,7 @@ func (i image) describe() (map[string]any, error) {
 			return nil, fmt.Errorf("the %s of %s: %w", key, i.ref, err)
 		}
 	}
+	tree["manifestList"] = tree["imageIndex"] // its name in an imageRegistry entry
 	return tree, nil
 }
 

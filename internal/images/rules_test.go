@@ -26,7 +26,9 @@ func TestRules(t *testing.T) {
 		tree{"apiVersion": "v1", "kind": "Secret", "metadata": tree{"name": "key"}, "data": tree{"cosign.pub": []byte(first.pem())}},
 		tree{"apiVersion": "v1", "kind": "ConfigMap", "metadata": tree{"name": "keys"}, "data": tree{"key": second.pem(), "empty": ""}})
 
-	counted := func(n int64, entries ...any) tree { return verifyImages(tree{"attestors": []any{tree{"count": n, "entries": entries}}}) }
+	counted := func(n int64, entries ...any) tree {
+		return verifyImages(tree{"attestors": []any{tree{"count": n, "entries": entries}}})
+	}
 	keys := func(fields tree) tree { return tree{"keys": value.With(fields, true, "rekor", "ignoreTlog")} }
 	kms, byFirst := keys(tree{"kms": "gcpkms://key"}), attestors(first.classic)
 	fromContext := func(key string) tree {
@@ -60,6 +62,7 @@ func TestRules(t *testing.T) {
 		{"signatures in another repository", []any{verifyImages(tree{"attestors": byFirst, "repository": registry.host() + "/signatures"})}, want{"apart": "pass: *", "one": "fail: *"}},
 		{"references select", []any{verifyImages(tree{"attestors": byFirst, "imageReferences": []any{"*/one:*"}})}, want{"mixed": "pass: *", "none": ""}},
 		{"references skip", []any{verifyImages(tree{"attestors": byFirst, "skipImageReferences": []any{"*/none:*"}})}, want{"mixed": "pass: *", "none": "skip: *"}},
+		{"a missing digest needs no key", []any{verifyImages(tree{"attestors": attestors(kms), "mutateDigest": false})}, want{"one": "fail: missing digest*"}},
 		{"a digest is needed", []any{verifyImages(tree{"attestors": byFirst, "mutateDigest": false})}, want{"one": "fail: missing digest*"}},
 		{
 			"required accepts what a later policy verifies",

@@ -49,7 +49,9 @@ type signer interface {
 
 func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
-func certPEM(cert *x509.Certificate) string { return string(must(cryptoutils.MarshalCertificateToPEM(cert))) }
+func certPEM(cert *x509.Certificate) string {
+	return string(must(cryptoutils.MarshalCertificateToPEM(cert)))
+}
 
 // newChain returns a code-signing key and certificate under a root of their own.
 func newChain(edit func(leaf *x509.Certificate)) (key *ecdsa.PrivateKey, leaf, authority *x509.Certificate) {
@@ -190,7 +192,9 @@ func (s *cosigner) sign(image, claimed pushed) {
 		tree{"data": tree{"hash": hashOf(payload)}, "signature": tree{"content": sig, "publicKey": tree{"content": []byte(s.pem())}}}))
 }
 
-func (s *cosigner) attest(image, claimed pushed, signed, stored tree) { s.state(image, claimed, reviewType, signed, stored) }
+func (s *cosigner) attest(image, claimed pushed, signed, stored tree) {
+	s.state(image, claimed, reviewType, signed, stored)
+}
 
 func (s *cosigner) state(image, claimed pushed, kind string, signed, stored tree) {
 	statement := func(predicate tree) []byte {

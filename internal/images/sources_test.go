@@ -144,10 +144,10 @@ func TestLayoutNames(t *testing.T) {
 	for _, tt := range []struct {
 		name, annotation, label, given, image, want string
 	}{
-		{"a full name, as crane writes it", refName, "index.docker.io/library/app:v1", "", "app:v1", "pass: *"},
+		{"a full name as crane writes it", refName, "index.docker.io/library/app:v1", "", "app:v1", "pass: *"},
 		{"containerd's annotation", "io.containerd.image.name", "docker.io/library/app:v1", "", "app:v1", "pass: *"},
 		{"another tag", refName, "docker.io/library/app:v1", "", "app:v2", "error: *unavailable*"},
-		{"a bare tag, as oras writes it, fits no repository", refName, "v1", "", "app:v1", "error: *unavailable*"},
+		{"a bare tag from oras fits no repository", refName, "v1", "", "app:v1", "error: *unavailable*"},
 		{"unless it is given one", refName, "v1", "app=", "app:v1", "pass: *"},
 		{"no name but the one given", "other", "", "app:v1=", "app:v1", "pass: *"},
 		{"a digest needs no name", "other", "", "", "app@" + must(index.Digest()).String(), "pass: *"},

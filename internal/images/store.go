@@ -169,7 +169,9 @@ func (a attachments) read(layer v1.Descriptor) ([]byte, error) {
 }
 
 // pin names a digest in the repository of ref.
-func pin(ref name.Reference, digest v1.Hash) name.Digest { return ref.Context().Digest(digest.String()) }
+func pin(ref name.Reference, digest v1.Hash) name.Digest {
+	return ref.Context().Digest(digest.String())
+}
 
 // digestTag returns a tag such as sha256-HEX.sig. The bare one lists the referrers.
 func digestTag(subject name.Digest, prefix, suffix string) name.Tag {

@@ -78,12 +78,17 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 	}
 	spec := &entry.written
 	skipped := value.AnyWildcard(spec.SkipReferences, name)
+	pin := image.Digest == "" && orDefault(spec.MutateDigest, true) && !env.Background
+	lacksDigest := image.Digest == "" && !pin && orDefault(spec.VerifyDigest, true)
 	result = rule.Passed("image verified")
 	switch {
 	case skipped:
 		result = rule.Skipped(rule.NoCause, "skipping image reference image "+name)
 	case spec.verifies():
 		if err := entry.verify(r.scope, *image); err != nil {
+			if lacksDigest && !rule.IsRejection(err) {
+				break // it fails whatever its signatures are
+			}
 			return rule.Verdict(fmt.Errorf("failed to verify image %s: %w", name, err))
 		}
 		result = rule.Passed("verified image signatures for " + name)
@@ -94,7 +99,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 	}
 	verified := slices.Contains(env.Verified, name)
 	// As in Kyverno, an image that is skipped still gets a digest, and must have one.
-	if image.Digest == "" && orDefault(spec.MutateDigest, true) && !env.Background {
+	if pin {
 		if err := r.pin(image); err != nil {
 			return rule.Errored(fmt.Errorf("failed to update digest: %w", err))
 		}
@@ -102,11 +107,11 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 			env.NoteVerified(image.String())
 		}
 	}
-	if spec.verifies() {
+	if spec.verifies() && (verified || skipped) {
 		r.statuses[image.String()] = result.Status.String()
 	}
 	switch {
-	case image.Digest == "" && orDefault(spec.VerifyDigest, true):
+	case lacksDigest:
 		return rule.Failed("missing digest for " + name)
 	case !verified && !skipped && orDefault(spec.Required, true):
 		return rule.Failed("unverified image " + name)

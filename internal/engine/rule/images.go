@@ -17,7 +17,8 @@ import (
 // and found wanting gives a Rejection.
 type Images interface {
 	// Metadata returns an image's data under the keys image, resolvedImage,
-	// registry, repository, tag, digest, identifier, imageIndex, manifest and configData.
+	// registry, repository, tag, digest, identifier, imageIndex (also as manifestList),
+	// manifest and configData.
 	Metadata(reference string) (map[string]any, error)
 	// Digest returns the digest that a reference stands for.
 	Digest(reference string) (string, error)
