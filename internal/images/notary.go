@@ -110,7 +110,7 @@ func (c *notaryCheck) verifyEnvelope(subject, signed *manifest) error {
 		ArtifactReference: pin(c.subject, subject.digest).Name(), SignatureMediaType: string(signed.Layers[0].MediaType),
 	})
 	switch {
-	case errors.As(err, new(notation.ErrorVerificationInconclusive)):
+	case errors.As(err, new(notation.VerificationInconclusiveError)):
 		return rule.Unavailable("what the Notary signature needs", err.Error())
 	case err != nil:
 		return rule.Reject("invalid signature: %v", err)

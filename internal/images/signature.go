@@ -131,7 +131,7 @@ func parseLogEntry(data []byte) ([]*tlog.Entry, error) {
 	if err != nil {
 		return nil, rule.Reject("the log entry is malformed: %v", err)
 	}
-	entry, err := tlog.NewEntry(p.Body, p.IntegratedTime, p.LogIndex, logID, promise.SignedEntryTimestamp, nil)
+	entry, err := tlog.NewEntry(p.Body, p.IntegratedTime, p.LogIndex, logID, promise.SignedEntryTimestamp, nil) //nolint:staticcheck // these entries are always of Rekor v1
 	if err == nil {
 		err = tlog.ValidateEntry(entry)
 	}

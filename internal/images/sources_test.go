@@ -114,7 +114,7 @@ func TestSavedLayout(t *testing.T) {
 	registry := newRegistry(t, true)
 	image, args := signedApp(t, registry)
 	dir := save(t, args...)
-	offline := append(args, "--images", dir)
+	offline := append([]string{"--images", dir}, args...)
 	if _, err := must(layout.ImageIndexFromPath(dir)).Image(image.Digest); err != nil {
 		t.Errorf("another reader does not find the image: %v", err)
 	}
