@@ -49,7 +49,8 @@ func readIndex(dir string) (*v1.IndexManifest, error) {
 
 func openLayout(given string) (*layout, error) {
 	l, fallback := &layout{dir: given}, entry{}
-	if label, dir, named := strings.Cut(given, "="); named {
+	_, missing := os.Stat(given) // a folder's own name may hold the sign
+	if label, dir, named := strings.Cut(given, "="); named && missing != nil {
 		ref, err := name.ParseReference(label)
 		if err != nil {
 			return nil, err
