@@ -77,7 +77,10 @@ func (r *replay) run(opts cluster.Options, scenario int) {
 	}
 	r.test.Unsupported = cmp.Or(r.test.Unsupported, r.server.Unavailable())
 	outcome := r.server.Outcome()
-	r.test.Policies, r.test.Reviews = append(r.test.Policies, outcome.Policies...), append(r.test.Reviews, outcome.Reviews...)
+	r.test.Policies = append(r.test.Policies, outcome.Policies...)
+	for _, review := range outcome.Reviews {
+		r.test.Seen = append(r.test.Seen, review.Results...)
+	}
 }
 
 func (r *replay) createNamespace(f *frame, name string) error {
@@ -163,7 +166,7 @@ func (r *replay) runAction(step *frame, name string, v verb, a *action) bool {
 		if r.test.Problems.HasErrors() {
 			break
 		}
-		subject, result, err := r.perform(&f, v, a, doc.Tree)
+		subject, result, err := r.perform(&f, v, a, doc)
 		if err == nil {
 			outputs := f
 			err = outputs.bind(a.Outputs, result)
@@ -237,12 +240,13 @@ func flatten(tree map[string]any, at diag.Pos) []actionDocument {
 
 // perform carries out an action on one document. It returns what to call the
 // object, and the object as the action left it.
-func (r *replay) perform(f *frame, v verb, a *action, tree map[string]any) (subject string, result any, err error) {
+func (r *replay) perform(f *frame, v verb, a *action, doc actionDocument) (subject string, result any, err error) {
 	checks := v == verbAssert || v == verbError
-	if tree, err = f.expand(tree, checks, a.Ref != nil); err != nil {
+	tree, err := f.expand(doc.Tree, checks, a.Ref != nil)
+	if err != nil {
 		return "", nil, err
 	}
-	o := kube.New(tree, a.At.Source)
+	o := kube.New(tree, doc.at.Source)
 	if o.Kind != "" {
 		o = r.server.Place(o)
 	} else if !checks {

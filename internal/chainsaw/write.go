@@ -31,7 +31,7 @@ func (r *replay) writeOnce(f *frame, v verb, a *action, o *kube.Object) (any, er
 	case stored == nil && (v == verbUpdate || v == verbPatch):
 		return nil, missf("it does not exist")
 	case stored != nil && v != verbUpdate:
-		o = o.WithTree(value.Merge(stored.Tree, o.Tree))
+		o = stored.WithTree(value.Merge(stored.Tree, o.Tree))
 	}
 	admitted, err := r.server.Write(o, a.DryRun)
 	if err != nil {

@@ -70,9 +70,7 @@ func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
 	cluster := in.start()
 	partial := c.changed && in.narrow(cluster, changed, &c.input, append(c.payloads, c.baseline.file, configOf(cmd))...)
 	progress.judging(len(in.manifests))
-	manifests := in.manifests
-	in.manifests = nil // so that their written forms can be freed as the cluster takes them in
-	cluster.Apply(manifests)
+	cluster.Apply(in.handOver())
 	for _, payload := range payloads {
 		cluster.PreviewJSON(payload)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -200,10 +201,12 @@ func (f *inputFlags) readFixtures(in *inputs) error {
 	context.Configure(&in.options, &in.problems)
 	in.assume(append(values.NamespaceObjects(), context.Objects(&in.problems)...))
 
-	if in.options.User = fixture.ReadUser(f.userFile, &in.problems); in.options.User == nil {
-		in.options.User = &rule.User{Name: "kpol", Groups: []string{"system:authenticated"}}
-	}
+	in.options.User = requestingUser(f.userFile, &in.problems)
 	return nil
+}
+
+func requestingUser(file string, problems *diag.List) *rule.User {
+	return cmp.Or(fixture.ReadUser(file, problems), &rule.User{Name: "kpol", Groups: []string{"system:authenticated"}})
 }
 
 // start returns a cluster that has had the policies and the existing objects all along.
@@ -212,6 +215,15 @@ func (in *inputs) start() *cluster.Cluster {
 	in.problems.Join(c.Install(in.policies))
 	c.Seed(in.existing)
 	return c
+}
+
+// handOver returns the manifests and keeps no hold on them, so that their
+// written forms can be freed as a cluster takes them in.
+func (in *inputs) handOver() []*kube.Object {
+	manifests := in.manifests
+	in.notes = append(in.describe(), in.notes...)
+	in.manifests, in.repository = nil, repository{}
+	return manifests
 }
 
 // requireWork reports a run that would pass because it has nothing to judge.

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/report"
 )
 
 // destination is one -o FORMAT[=FILE].
@@ -65,6 +66,15 @@ func emit(cmd *cobra.Command, destinations []destination, write func(w io.Writer
 		} else {
 			err = errors.Join(err, writeFile(d.file, func(w io.Writer) error { return write(w, d.format) }))
 		}
+	}
+	return err
+}
+
+// diagnose prints problems. If one is an error, it returns the exit code for that.
+func diagnose(cmd *cobra.Command, problems diag.List) error {
+	err := report.Diagnostics(cmd.ErrOrStderr(), problems, report.Options{Color: colorFor(cmd.ErrOrStderr())})
+	if err == nil && problems.HasErrors() {
+		return exitCode(exitTrouble)
 	}
 	return err
 }

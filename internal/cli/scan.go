@@ -50,7 +50,7 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 
 	cluster := in.start()
 	progress.judging(len(in.manifests))
-	cluster.Scan(cluster.Seed(in.manifests))
+	cluster.Scan(cluster.Seed(in.handOver()))
 	doomed := cluster.Doomed()
 	outcome := cluster.Outcome()
 	outcome.Changes = doomed

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,10 +11,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kpol-dev/kpol/internal/chainsaw"
+	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/parallel"
-	"github.com/kpol-dev/kpol/internal/report"
 	"github.com/kpol-dev/kpol/internal/suite"
 	"github.com/kpol-dev/kpol/internal/testrun"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -23,6 +27,9 @@ type testCommand struct {
 	run                              runFlags
 	crds                             []string
 	output                           formatFlag
+	coverage, init                   bool
+	threshold                        float64
+	policies, resources              []string
 	fileName, only, selector         string
 	strict, verbose, skipUnsupported bool
 }
@@ -36,7 +43,9 @@ func newTest() *cobra.Command {
 (by default the current one). Nothing needs a cluster, and nothing is executed.`,
 		Example: `  kpol test policies/
   kpol test --strict -o junit=results.xml .
-  kpol test -t 'policy=disallow-*,resource=web' .`,
+  kpol test -t 'policy=disallow-*,resource=web' .
+  kpol test --coverage-threshold 80 policies/
+  kpol test --init -p policy.yaml -r examples.yaml`,
 		RunE: c.execute,
 	}
 	flags := cmd.Flags()
@@ -49,6 +58,11 @@ func newTest() *cobra.Command {
 	flags.BoolVar(&c.strict, "strict", false, "fail an expectation that holds only because nothing was compared")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "also list the expectations that hold")
 	flags.BoolVar(&c.skipUnsupported, "skip-unsupported", false, "do not fail the run for tests that kpol cannot replay")
+	flags.BoolVar(&c.coverage, "coverage", false, "list the rules that no test saw pass, or fail")
+	flags.Float64Var(&c.threshold, "coverage-threshold", 0, "exit 1 if the coverage is below `PERCENT`")
+	flags.BoolVar(&c.init, "init", false, "write a suite that expects today's results into the folder given (default "+defaultSuiteDir+")")
+	flags.StringSliceVarP(&c.policies, "policy", "p", nil, "for --init, read policies from `PATH`")
+	flags.StringSliceVarP(&c.resources, "resource", "r", nil, "for --init, read manifests from `PATH`")
 	return cmd
 }
 
@@ -57,6 +71,9 @@ func (c *testCommand) execute(cmd *cobra.Command, args []string) error {
 	suiteOptions, optionsErr := c.suiteOptions()
 	if err := errors.Join(outputErr, optionsErr); err != nil {
 		return err
+	}
+	if c.init {
+		return c.draft(cmd, args, suiteOptions.Cluster)
 	}
 	if len(args) == 0 {
 		args = []string{"."}
@@ -84,7 +101,11 @@ func (c *testCommand) execute(cmd *cobra.Command, args []string) error {
 	if len(tests) == 0 && !problems.HasErrors() {
 		problems.Errorf(diag.Pos{}, diag.CodeInput, "no test found")
 	}
-	return c.conclude(cmd, destinations, tests, problems)
+	var coverage *testrun.Coverage
+	if c.coverage || c.threshold > 0 {
+		coverage = new(c.cover(args, tests, suiteOptions.Cluster))
+	}
+	return c.conclude(cmd, destinations, tests, coverage, problems)
 }
 
 func unsupported(t *testrun.Test) bool { return t.State() == testrun.NotRun && !t.Disabled }
@@ -102,25 +123,42 @@ func (c *testCommand) suiteOptions() (opts suite.Options, err error) {
 	return opts, err
 }
 
-func (c *testCommand) conclude(cmd *cobra.Command, destinations []destination, tests []*testrun.Test, problems diag.List) error {
+// cover measures coverage, also of the policies under paths that no test loads.
+func (c *testCommand) cover(paths []string, tests []*testrun.Test, base cluster.Options) testrun.Coverage {
+	var policies []*rule.Policy
+	for _, doc := range only(loader.Load(paths, loader.Options{Workers: base.Workers}).Objects, engine.IsPolicy) {
+		world := cluster.New(base) // one each, since folders may hold namesakes
+		world.Install([]*kube.Object{doc})
+		policies = append(policies, world.Policies()...)
+	}
+	return testrun.Cover(tests, policies)
+}
+
+// conclude writes the outcome and ends with its exit code. The coverage may be nil.
+func (c *testCommand) conclude(cmd *cobra.Command, destinations []destination, tests []*testrun.Test, coverage *testrun.Coverage, problems diag.List) error {
 	for _, t := range tests {
 		problems.Join(t.Problems)
 	}
-	err := errors.Join(
-		report.Diagnostics(cmd.ErrOrStderr(), problems, report.Options{Color: colorFor(cmd.ErrOrStderr())}),
-		emit(cmd, destinations, func(w io.Writer, format string) error {
-			if format == "junit" {
-				return testrun.WriteJUnit(w, tests)
-			}
-			return testrun.WriteText(w, tests, testrun.Options{Color: colorFor(w), Verbose: c.verbose})
-		}),
-	)
-	switch counts := testrun.Count(tests); {
-	case err != nil:
-		return err
-	case problems.HasErrors() || !c.skipUnsupported && slices.ContainsFunc(tests, unsupported):
+	trouble := diagnose(cmd, problems)
+	err := emit(cmd, destinations, func(w io.Writer, format string) error {
+		if format == "junit" {
+			return testrun.WriteJUnit(w, tests)
+		}
+		err := testrun.WriteText(w, tests, testrun.Options{Color: colorFor(w), Verbose: c.verbose})
+		if err != nil || coverage == nil {
+			return err
+		}
+		return coverage.WriteText(w)
+	})
+	switch {
+	case err != nil || trouble != nil:
+		return cmp.Or(err, trouble)
+	case !c.skipUnsupported && slices.ContainsFunc(tests, unsupported):
 		return exitCode(exitTrouble)
-	case counts[testrun.Failed] > 0:
+	case coverage != nil && coverage.Percent() < c.threshold:
+		fmt.Fprintf(cmd.ErrOrStderr(), "coverage is below the threshold of %g%%\n", c.threshold)
+		return exitCode(exitViolation)
+	case testrun.Count(tests)[testrun.Failed] > 0:
 		return exitCode(exitViolation)
 	}
 	return nil

@@ -95,8 +95,13 @@ func (c *Cluster) triggerOf(o *kube.Object) *kube.Object {
 // IsGenerated reports whether a generate rule made the object.
 func IsGenerated(o *kube.Object) bool { return o.Labels().Has(triggerUIDLabel) }
 
-// Untracked returns the object without the labels that say which rule made it or cloned it.
-func Untracked(o *kube.Object) *kube.Object {
+// Essence returns the object without the API server's fields, and without the labels
+// that say which rule made it or cloned it. Nil stays nil.
+func Essence(o *kube.Object) *kube.Object {
+	if o == nil {
+		return nil
+	}
+	o = o.WithTree(Content(o))
 	labels := maps.Clone(o.Labels())
 	maps.DeleteFunc(labels, func(name string, _ any) bool { return strings.HasPrefix(name, LabelPrefix) })
 	if len(labels) == 0 {

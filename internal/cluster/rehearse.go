@@ -7,6 +7,16 @@ import (
 	"github.com/kpol-dev/kpol/internal/parallel"
 )
 
+// EnvOf returns what a rule would see of the request that creates an object.
+// One without a kind counts as a JSON payload.
+func (c *Cluster) EnvOf(o *kube.Object) *rule.Env {
+	if o.Kind == "" {
+		return c.env(newPayload(o), c.World())
+	}
+	o = c.arriving(o)
+	return c.env(c.newRequest(rule.Create, o, c.opts.User), &view{Cluster: c, self: o, from: o.Source})
+}
+
 // Rehearse returns the review that each object would get if it were created anew. Nothing changes.
 func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 	reviews := make([]*rule.Review, len(objects))

@@ -46,10 +46,14 @@ func (c *Cluster) Preview(o *kube.Object, operation rule.Operation) *rule.Review
 
 // PreviewJSON is Preview for a payload that is no Kubernetes object.
 func (c *Cluster) PreviewJSON(payload *kube.Object) *rule.Review {
-	return c.preview(&admission{
+	return c.preview(newPayload(payload))
+}
+
+func newPayload(payload *kube.Object) *admission {
+	return &admission{
 		Request: rule.Request{Operation: rule.Create, Object: payload, JSON: true},
 		review:  &rule.Review{Operation: rule.Create, Submitted: payload},
-	})
+	}
 }
 
 func (c *Cluster) preview(a *admission) *rule.Review {

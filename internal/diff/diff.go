@@ -2,6 +2,8 @@
 package diff
 
 import (
+	"strings"
+
 	"github.com/aymanbagabas/go-udiff"
 	yaml "go.yaml.in/yaml/v2"
 
@@ -14,6 +16,11 @@ import (
 // equal. Either may be nil. A Secret's values are masked, but the diff still shows which changed.
 func Objects(beforeLabel, afterLabel string, before, after *kube.Object) string {
 	return udiff.Unified(beforeLabel, afterLabel, masked(before, after, " (before)"), masked(after, before, " (after)"))
+}
+
+// Hunks is Objects without the two lines of labels.
+func Hunks(before, after *kube.Object) string {
+	return strings.TrimPrefix(Objects("a", "b", before, after), "--- a\n+++ b\n")
 }
 
 // masked writes o as YAML, and marks each secret value that differs in other.

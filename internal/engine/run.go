@@ -61,6 +61,9 @@ func (s *Set) each(rules []rule.Rule, env **rule.Env, review *rule.Review,
 	for _, r := range rules {
 		meta := r.Meta()
 		if meta.Policy == finished || !s.reaches(meta, *env) {
+			if trace := (*env).Trace; trace != nil {
+				notePassedOver(trace, meta, meta.Policy == finished)
+			}
 			continue
 		}
 		var start time.Time
@@ -82,6 +85,17 @@ func (s *Set) each(rules []rule.Rule, env **rule.Env, review *rule.Review,
 			after(r, result)
 		}
 	}
+}
+
+func notePassedOver(trace *rule.Trace, meta *rule.Meta, afterOne bool) {
+	why := "the policy does not see admission requests"
+	if afterOne {
+		why = "applyRules is One, and an earlier rule applied"
+	}
+	step := trace.Enter(rule.StepRule, "%s", meta.ID())
+	step.Result = &rule.Result{Rule: meta}
+	trace.Note(rule.StepMatch, "not run", "%s", why)
+	trace.Leave(step, rule.None.String())
 }
 
 // Judge adds the results of one phase's rules to review, and changes no object.

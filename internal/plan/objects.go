@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/diff"
@@ -44,8 +43,7 @@ func (c *ObjectChange) Diff() string {
 	if c.Action != Change {
 		return ""
 	}
-	text := diff.Objects("before", "after", content(c.Before), content(c.After))
-	return strings.TrimPrefix(text, "--- before\n+++ after\n")
+	return diff.Hunks(content(c.Before), content(c.After))
 }
 
 func content(o *kube.Object) *kube.Object { return o.WithTree(cluster.Content(o)) }

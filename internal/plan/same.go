@@ -40,8 +40,8 @@ func Compare(before, after *rule.Outcome) []Difference {
 		was, is := earlier[key].of(find(before.Objects, key)), current[key].of(find(after.Objects, key))
 		d := Difference{Key: key, Before: was.treatment(), After: is.treatment()}
 		for i := range min(len(was.forms), len(is.forms)) {
-			if x, y := finalForm(was.forms[i]), finalForm(is.forms[i]); !value.Equal(x.Tree, y.Tree) {
-				d.Diff += diff.Objects("before", "after", x, y)
+			if x, y := cluster.Essence(was.forms[i]), cluster.Essence(is.forms[i]); !value.Equal(x.Tree, y.Tree) {
+				d.Diff += diff.Hunks(x, y)
 			}
 		}
 		if d.Before.Verdict != d.After.Verdict || d.Diff != "" {
@@ -96,5 +96,3 @@ func treatments(outcome *rule.Outcome) map[kube.Key]fate {
 	}
 	return fates
 }
-
-func finalForm(o *kube.Object) *kube.Object { return cluster.Untracked(content(o)) }

@@ -24,7 +24,7 @@ func (s *section) addf(format string, args ...any) {
 
 func (s *section) addDiff(diff string) {
 	for line := range strings.Lines(diff) {
-		if line = strings.TrimSuffix(line, "\n"); !strings.HasPrefix(line, "@@") && !strings.HasPrefix(line, "--- ") && !strings.HasPrefix(line, "+++ ") {
+		if line = strings.TrimSuffix(line, "\n"); !strings.HasPrefix(line, "@@") {
 			s.addf("%s     %s", line[:1], line[1:])
 		}
 	}

@@ -210,6 +210,7 @@ func (r *runner) judgeOne(w *row, f finding) testrun.Check {
 	got := f.result.Status.String()
 	switch {
 	case got == w.Result:
+		r.test.Seen = append(r.test.Seen, f.result)
 		return compared
 	case compared.Warning != "":
 		// The Kyverno CLI drops the whole row when its file lacks the object.

@@ -79,10 +79,14 @@ type request struct {
 	operation rule.Operation
 }
 
+func newRunner(dir string, test *testrun.Test, opts Options) *runner {
+	return &runner{Options: opts, test: test, dir: dir, reviews: map[request]*rule.Review{}}
+}
+
 // Run runs a suite.
 func Run(doc loader.Document, opts Options) *testrun.Test {
 	at := diag.Pos{Source: doc.Source}
-	r := &runner{Options: opts, test: &testrun.Test{Pos: at}, dir: filepath.Dir(doc.Source.File), reviews: map[request]*rule.Review{}}
+	r := newRunner(filepath.Dir(doc.Source.File), &testrun.Test{Pos: at}, opts)
 	r.test.Problems = decodeTest(doc.Tree, &r.spec, at)
 	r.test.Name = cmp.Or(value.StringAt(r.spec.Metadata, "name"), r.spec.Name, doc.Source.File)
 	if len(r.spec.Checks) > 0 {
@@ -99,7 +103,7 @@ func Run(doc loader.Document, opts Options) *testrun.Test {
 	for i := range r.spec.Results {
 		r.checkRow(&r.spec.Results[i])
 	}
-	r.test.Policies, r.test.Reviews = r.cluster.Policies(), r.cluster.Outcome().Reviews
+	r.test.Policies = r.cluster.Policies()
 	return r.test
 }
 

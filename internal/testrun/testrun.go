@@ -19,9 +19,9 @@ type Test struct {
 	Unsupported string
 	// Disabled says that the test itself asks not to be run.
 	Disabled bool
-	// Policies and Reviews are what the test loaded and what its rules said.
+	// Policies is what the test loaded, and Seen the results that it put to the test.
 	Policies []*rule.Policy
-	Reviews  []*rule.Review
+	Seen     []rule.Result
 }
 
 // Check is one expectation.

@@ -33,11 +33,11 @@ func (b *builder) compileMutation(spec *ruleSpec) mutation {
 }
 
 func (m mutation) eval(scope *vars.Scope) rule.Result {
-	if _, err := m.rest.Resolve(scope); err != nil {
-		return rule.Errored(fmt.Errorf("variable substitution failed: %w", err))
-	}
 	object := scope.Env().Subject()
 	patched, err := m.patch(scope, object)
+	if err == nil {
+		err = m.substituteRest(scope)
+	}
 	switch {
 	case err != nil:
 		return rule.Errored(err)
@@ -45,6 +45,17 @@ func (m mutation) eval(scope *vars.Scope) rule.Result {
 		return rule.Skipped(rule.NoCause, "no patches applied")
 	}
 	return rule.Passed(mutatedMessage(patched)).With(rule.Detail{Patched: patched})
+}
+
+func (m mutation) substituteRest(scope *vars.Scope) error {
+	env := scope.Env()
+	trace := env.Trace
+	env.Trace = nil // it has seen all of these that mattered
+	_, err := m.rest.Resolve(scope)
+	if env.Trace = trace; err != nil {
+		return fmt.Errorf("variable substitution failed: %w", err)
+	}
+	return nil
 }
 
 func mutatedMessage(object *kube.Object) string {

@@ -13,7 +13,7 @@ import (
 
 // checkVariables refuses variables that cannot have a value where they stand.
 func (b *builder) checkVariables(spec *ruleSpec) {
-	defined := []string{"request", "images", "image", "serviceAccountName", "serviceAccountNamespace"}
+	defined := append(vars.Builtins(), "image")
 	if spec.phase() == rule.MutateExisting {
 		defined = append(defined, "target")
 	}

@@ -6,6 +6,11 @@ import (
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
+// Builtins returns the names of the variables that every rule has.
+func Builtins() []string {
+	return []string{"request", "images", "serviceAccountName", "serviceAccountNamespace"}
+}
+
 func builtin(env *rule.Env, name string) (any, bool) {
 	switch name {
 	case "request":

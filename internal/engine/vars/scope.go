@@ -98,7 +98,7 @@ func overlay(base, over any) any {
 // A context entry that cannot be loaded is left out, since nothing names it.
 func (s *Scope) Tree() (map[string]any, error) {
 	names := append(value.Keys(s.injected.Request), value.Keys(s.injected.Rule)...)
-	names = append(names, "request", "images", "serviceAccountName", "serviceAccountNamespace")
+	names = append(names, Builtins()...)
 	for link := s; link != nil; link = link.parent {
 		names = append(names, link.name)
 	}
