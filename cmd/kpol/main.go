@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/kpol-dev/kpol/internal/cli"
+	_ "github.com/kpol-dev/kpol/internal/heap"
 )
 
 func main() {

@@ -76,11 +76,12 @@ func (f *reportFlags) grade(outcome *rule.Outcome) {
 // conclude grades an outcome, writes it, and ends the command with its exit code.
 func (f *reportFlags) conclude(cmd *cobra.Command, in *inputs, outcome *rule.Outcome) error {
 	f.grade(outcome)
+	counted := make(chan policyreport.Summary, 1)
+	go func() { counted <- policyreport.Summarize(policyreport.Current(outcome)) }() // while the formats sort their results
 	if err := f.write(cmd, in, outcome, nil); err != nil {
 		return err
 	}
-	subjects := policyreport.Current(outcome)
-	switch summary := policyreport.Summarize(subjects); {
+	switch summary := <-counted; {
 	case troubled(outcome, summary):
 		return exitCode(exitTrouble)
 	case summary[rule.Fail] > 0 || slices.ContainsFunc(outcome.Reviews, deniedByViolation):

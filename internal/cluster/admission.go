@@ -44,9 +44,12 @@ func (c *Cluster) Apply(objects []*kube.Object) []*rule.Review {
 	return reviews
 }
 
+// wave admits objects together. It empties the slice.
 func (c *Cluster) wave(objects []*kube.Object) []*rule.Review {
 	batch := make([]*admission, len(objects))
-	parallel.For(c.opts.Workers, len(objects), func(i int) { batch[i] = c.newWrite(objects[i], c.opts.User) })
+	parallel.For(c.opts.Workers, len(objects), func(i int) {
+		batch[i], objects[i] = c.newWrite(objects[i], c.opts.User), nil // its written form can go
+	})
 	slices.SortStableFunc(batch, func(a, b *admission) int { return compareObjects(a.Object, b.Object) })
 
 	if len(c.set.All(rule.Mutate))+len(c.set.All(rule.VerifyImages)) > 0 {

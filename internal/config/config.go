@@ -123,6 +123,8 @@ func (s *setter) rebase(flag *pflag.Flag, text string) string {
 	placeholder, _ := pflag.UnquoteUsage(flag)
 	format, file, toFile := strings.Cut(text, "=")
 	switch {
+	case placeholder == "PATH" && flag.Name == "images" && toFile: // NAME=PATH
+		return format + "=" + join(file)
 	case placeholder == "PATH", placeholder == "FILE", placeholder == "DIR",
 		placeholder == "GLOB" && strings.Contains(strings.TrimSuffix(text, "/"), "/"):
 		return join(text)

@@ -73,32 +73,32 @@ type Subject struct {
 func Current(outcome *rule.Outcome) []*Subject { return current(outcome.Reviews, true) }
 
 func current(reviews []*rule.Review, separateCopies bool) []*Subject {
-	type copyID struct {
-		kube.Key
+	// Each object's copies form a chain, which starts with the one that the cluster holds.
+	type chained struct {
+		Subject
 		source *diag.Source
+		next   *chained
 	}
-	var subjects []*Subject
-	copies := make(map[copyID]*Subject, len(reviews))
-	stored := make(map[kube.Key]*Subject, len(reviews))
+	subjects := make([]*Subject, 0, len(reviews))
+	chains := make(map[kube.Key]*chained, len(reviews))
 	for _, review := range reviews {
-		id := copyID{Key: review.Object.Key}
-		if separateCopies {
-			id.source = review.Object.Source
-		}
-		subject := copies[id]
+		key, source := review.Object.Key, review.Object.Source
+		first := chains[key]
 		// What a controller updates, or anyone deletes, is the copy in the cluster.
-		if review.Operation == rule.Delete || review.Author != nil && review.Operation == rule.Update {
-			subject = cmp.Or(stored[id.Key], subject)
+		inCluster := !separateCopies || review.Operation == rule.Delete || review.Author != nil && review.Operation == rule.Update
+		link := &first
+		for *link != nil && !inCluster && (*link).source != source {
+			link = &(*link).next
 		}
-		if subject == nil {
-			subject = &Subject{}
-			subjects = append(subjects, subject)
-			copies[id] = subject
+		if *link == nil {
+			*link = &chained{source: source}
+			subjects = append(subjects, &(*link).Subject)
 		}
-		subject.add(review)
-		if !review.Denied() {
-			stored[id.Key] = subject
+		found := *link
+		if found.add(review); found != first && !review.Denied() {
+			*link, found.next, first = found.next, first, found
 		}
+		chains[key] = first
 	}
 	return subjects
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bufio"
 	"errors"
 	"io"
 
@@ -11,23 +10,33 @@ import (
 	"github.com/kpol-dev/kpol/internal/parallel"
 )
 
-// stream writes head, n pieces and tail. It renders the pieces in parallel,
-// a batch at a time, so that a long output is never held whole.
+// stream writes head, n pieces and tail. Each worker renders a run of pieces and
+// writes it when its turn comes, so that a long output is never held whole.
 func stream(w io.Writer, workers int, head string, n int, render func(buffer []byte, i int) []byte, tail string) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	_, _ = out.WriteString(head) // a bufio.Writer keeps its first error for Flush
-	buffers := make([][]byte, min(n, 128))
-	for start := 0; start < n; start += len(buffers) {
-		batch := buffers[:min(len(buffers), n-start)]
-		parallel.For(workers, len(batch), func(i int) { batch[i] = render(batch[i][:0], start+i) })
-		for _, piece := range batch {
-			if _, err := out.Write(piece); err != nil {
-				return err
-			}
-		}
+	const run = 64
+	turns := make([]chan struct{}, (n+run-1)/run+1)
+	for i := range turns {
+		turns[i] = make(chan struct{})
 	}
-	_, _ = out.WriteString(tail)
-	return out.Flush()
+	_, err := io.WriteString(w, head)
+	close(turns[0])
+	parallel.ForWorker(workers, len(turns)-1, func() func(int) {
+		var buffer []byte
+		return func(turn int) {
+			buffer = buffer[:0]
+			for i := turn * run; i < min(n, (turn+1)*run); i++ {
+				buffer = render(buffer, i)
+			}
+			if <-turns[turn]; err == nil {
+				_, err = w.Write(buffer)
+			}
+			close(turns[turn+1])
+		}
+	})
+	if err == nil {
+		_, err = io.WriteString(w, tail)
+	}
+	return err
 }
 
 // streamObjects writes objects as YAML documents.

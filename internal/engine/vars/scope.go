@@ -163,11 +163,13 @@ func findMap(node any, address uintptr) (value.Path, bool) {
 		if reflect.ValueOf(node).Pointer() == address {
 			return nil, true
 		}
-		for _, key := range value.Keys(node) {
-			if path, found := findMap(node[key], address); found {
-				return value.Path{key}.Field(path...), true
+		var first value.Path // equal subtrees may be one map, and the answer must not depend on chance
+		for key, child := range node {
+			if path, found := findMap(child, address); found && (first == nil || key < first[0]) {
+				first = value.Path{key}.Field(path...)
 			}
 		}
+		return first, first != nil
 	case []any:
 		for i, item := range node {
 			if path, found := findMap(item, address); found {
