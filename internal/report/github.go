@@ -11,10 +11,13 @@ import (
 
 // writeGitHub writes the workflow commands that annotate files, and then the summary.
 func writeGitHub(w io.Writer, outcome *rule.Outcome, opts Options) error {
+	subjects := policyreport.Current(outcome)
+	return writeAnnotations(w, issues(outcome, subjects, opts.Workers), summary(outcome, subjects, Options{}), opts)
+}
+
+func writeAnnotations(w io.Writer, all []issue, summary string, opts Options) error {
 	data := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	property := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
-	subjects := policyreport.Current(outcome)
-	all := issues(outcome, subjects, opts.Workers)
 	return stream(w, opts.Workers, "", len(all), func(out []byte, n int) []byte {
 		i := all[n]
 		out = fmt.Appendf(out, "::%s ", i.level("error", "warning", "notice"))
@@ -25,5 +28,5 @@ func writeGitHub(w io.Writer, outcome *rule.Outcome, opts Options) error {
 			out = fmt.Appendf(out, "col=%d,", i.At.Column)
 		}
 		return fmt.Appendf(out, "title=%s::%s\n", property.Replace(i.Check), data.Replace(i.text()))
-	}, summary(outcome, subjects, Options{}))
+	}, summary)
 }

@@ -53,6 +53,9 @@ func issues(outcome *rule.Outcome, subjects []*policyreport.Subject, workers int
 		if i.At.Text = ""; problem.Severity == diag.Warning {
 			i.Status = rule.Warn
 		}
+		if problem.Fix != "" {
+			i.Details = []string{"fix: " + problem.Fix}
+		}
 		add(i, i.At.File, problem.Message)
 	}
 	for _, request := range outcome.Requests {

@@ -24,6 +24,8 @@ type Options struct {
 	Skipped     []Skip   // input that was left out
 	Notes       []string // lines for the summary, such as what was rendered
 	Version     string   // of kpol
+	// Codes says what the codes of diagnostics mean. It may be nil.
+	Codes map[diag.Code]string
 }
 
 // Skip is a file or folder that was not judged.

@@ -28,7 +28,7 @@ func writeSARIF(w io.Writer, outcome *rule.Outcome, opts Options) error {
 			continue
 		}
 		if _, known := indexes[i.Check]; !known {
-			indexes[i.Check], rules = len(rules), append(rules, sarifRule(i))
+			indexes[i.Check], rules = len(rules), append(rules, sarifRule(i, opts))
 		}
 		results = append(results, object{
 			"ruleId": i.Check, "ruleIndex": indexes[i.Check], "level": level, "message": sarifMessage(i.text()),
@@ -54,9 +54,10 @@ func sarifMessage(text string) object {
 	return object{"text": strings.NewReplacer("](", `\]\(`, "{", "{{", "}", "}}").Replace(text)}
 }
 
-func sarifRule(i issue) object {
+func sarifRule(i issue, opts Options) object {
 	described := object{"id": i.Check, "shortDescription": object{"text": i.Check}}
 	if i.rule == nil {
+		described["shortDescription"] = object{"text": cmp.Or(opts.Codes[diag.Code(strings.TrimPrefix(i.Check, "kpol/"))], i.Check)}
 		return described
 	}
 	policy := i.rule.Policy

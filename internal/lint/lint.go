@@ -1,0 +1,150 @@
+// Package lint finds what a cluster would refuse in policies, and warns of those
+// that load and mislead. It evaluates nothing: the errors are the compiler's, and
+// the warnings are read off the compiled policies.
+package lint
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/classic"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// ignoreAnnotation lists the codes that one policy or exception is not warned of.
+const ignoreAnnotation = "kpol/lint-ignore"
+
+// Check returns the problems of the policies and their companions among docs. CRDs among them
+// make their kinds known. Namesakes in different folders are taken to be for different clusters.
+func Check(docs []*kube.Object) diag.List {
+	var problems diag.List
+	var policies []*rule.Policy
+	c := cluster.New(cluster.Options{CRDs: docs})
+	var placed []*kube.Object
+	for _, doc := range docs {
+		if engine.Takes(doc) {
+			placed = append(placed, c.Place(doc))
+		}
+	}
+	for _, group := range withoutNamesakes(placed) {
+		set, found := engine.Compile(group, engine.Options{Options: rule.Options{Catalog: c.Catalog()}})
+		problems, policies = append(problems, found...), append(policies, set.Policies...)
+	}
+	l := &linter{catalog: c.Catalog(), kinds: c.Catalog().Kinds(), problems: problems}
+	for _, policy := range policies {
+		l.checkPolicy(policy)
+	}
+	l.checkExceptions(placed, policies)
+
+	ignored := map[*diag.Source][]string{}
+	for _, doc := range placed {
+		ignored[doc.Source] = strings.Fields(strings.ReplaceAll(doc.Annotations().Get(ignoreAnnotation), ",", " "))
+	}
+	return slices.DeleteFunc(l.problems, func(d *diag.Diagnostic) bool {
+		return d.Severity == diag.Warning && slices.Contains(ignored[d.Pos.Source], string(d.Code))
+	})
+}
+
+// withoutNamesakes splits docs into groups in each of which a name belongs to one folder or root.
+func withoutNamesakes(docs []*kube.Object) [][]*kube.Object {
+	homes := map[kube.Key][]string{}
+	var groups [][]*kube.Object
+	for _, doc := range docs {
+		home := cmp.Or(doc.Source.Root, filepath.Dir(doc.Source.File))
+		if !slices.Contains(homes[doc.Key], home) {
+			homes[doc.Key] = append(homes[doc.Key], home)
+		}
+		i := slices.Index(homes[doc.Key], home)
+		if i == len(groups) {
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], doc)
+	}
+	// A binding serves every namesake of its policy.
+	for i := 1; i < len(groups); i++ {
+		for _, doc := range groups[0] {
+			if engine.IsCompanion(doc) && len(homes[doc.Key]) <= i {
+				groups[i] = append(groups[i], doc)
+			}
+		}
+	}
+	return groups
+}
+
+// linter collects the warnings.
+type linter struct {
+	catalog  *kube.Catalog
+	kinds    []kube.Kind
+	problems diag.List
+}
+
+// warn adds a warning, and returns it so that the caller can suggest a fix.
+func (l *linter) warn(at diag.Pos, code diag.Code, format string, args ...any) warning {
+	l.problems.Warnf(at, code, format, args...)
+	return warning{l.problems[len(l.problems)-1]}
+}
+
+type warning struct{ diagnostic *diag.Diagnostic }
+
+func (w warning) fix(format string, args ...any) { w.diagnostic.Fix = fmt.Sprintf(format, args...) }
+
+func (l *linter) checkPolicy(policy *rule.Policy) {
+	if policy.Family != rule.Classic {
+		l.checkCEL(policy)
+		return
+	}
+	rules := classic.Inspect(policy)
+	if rules == nil {
+		l.checkCleanup(policy)
+		return
+	}
+	l.checkAutogen(policy, rules)
+	l.checkDeprecatedSettings(policy)
+	for _, r := range rules {
+		schemas := l.schemasOf(r.Match.Kinds())
+		l.checkKinds(r.Tree, r.Meta().Pos)
+		l.checkReach(r)
+		l.checkDeprecated(r.Tree, r.Meta().Pos)
+		l.checkVariables(r, schemas)
+		l.checkBody(r, schemas)
+		l.checkLifecycle(r)
+	}
+}
+
+func (l *linter) checkCleanup(policy *rule.Policy) {
+	spec, at := value.MapAt(policy.Tree, "spec"), policy.Pos().Field("spec")
+	l.checkKinds(spec, at)
+	l.checkDeprecated(spec, at)
+}
+
+// walkText visits each string of a tree.
+func walkText(tree any, visit func(place value.Path, text string)) {
+	value.Walk(tree, func(place value.Path, node any) {
+		if text, ok := node.(string); ok && len(place) > 0 {
+			visit(place, text)
+		}
+	})
+}
+
+func last(path value.Path) string { return path[len(path)-1] }
+
+func textsAt(tree any, path ...string) []string {
+	var texts []string
+	for _, item := range value.ListAt(tree, path...) {
+		texts = append(texts, value.Text(item))
+	}
+	return texts
+}
+
+// hint turns diag.Suggest's clause into a fix, or gives the fallback.
+func hint(name string, known []string, fallback string) string {
+	return cmp.Or(strings.TrimPrefix(diag.Suggest(name, known), "; "), fallback)
+}
