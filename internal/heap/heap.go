@@ -1,5 +1,5 @@
-// Package heap delays the first garbage collection, as soon as it is imported, so
-// that a short run has none. Setting GOGC turns this off.
+// Package heap prepares memory for a run, as soon as it is imported: a short run
+// has no garbage collection and few page faults. Setting GOGC turns this off.
 package heap
 
 import (
@@ -8,13 +8,20 @@ import (
 	"runtime/debug"
 )
 
-// firstPercent puts the first collection at 128 MiB, since the runtime scales its 4 MiB minimum by it.
-const firstPercent = 3200
+const (
+	// firstCollection is the size of the heap at which collecting begins.
+	firstCollection = 128 << 20
+	// runtimeMinimum is the smallest heap that the runtime collects, at GOGC=100.
+	runtimeMinimum = 4 << 20
+)
 
 //nolint:gochecknoinits // the linked libraries allocate enough in their own init to start collections
 func init() {
-	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(firstPercent)
-		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	if os.Getenv("GOGC") != "" {
+		return
 	}
+	usual := debug.SetGCPercent(-1)
+	useHugePages(firstCollection)
+	debug.SetGCPercent(100 * firstCollection / runtimeMinimum)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
