@@ -21,6 +21,7 @@ func validates(pattern string) string { return policy(pods + `validate: {pattern
 func merges(patch string) string {
 	return policy(pods + `mutate: {patchStrategicMerge: ` + patch + `}`)
 }
+
 func matches(block string) string {
 	return policy(block + `, validate: {pattern: {metadata: {name: "a*"}}}`)
 }
@@ -105,7 +106,7 @@ func TestCheck(t *testing.T) {
 		delete(untested, tt.want)
 		t.Run(tt.name, func(t *testing.T) {
 			loaded := loader.Parse("p.yaml", []byte(tt.text))
-			got := append(loaded.Diagnostics, Check(loaded.Objects)...)
+			got := slices.Concat(loaded.Diagnostics, Check(loaded.Objects))
 			if tt.want == "" && len(got) == 0 {
 				return
 			}
