@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -110,6 +111,19 @@ func (c *Catalog) Kind(gvk schema.GroupVersionKind) Kind {
 		Namespaced:       guessNamespaced(gvk.GroupKind()),
 		Known:            gvk.Group == "autoscaling" && gvk.Kind == "Scale",
 	}
+}
+
+// Retired reports whether a kind of Kubernetes' own is written in a version or
+// group that current clusters no longer serve, such as batch/v1beta1.
+func Retired(gvk schema.GroupVersionKind) bool {
+	if gvk.Group == "extensions" {
+		return true
+	}
+	own := !strings.Contains(gvk.Group, ".") || strings.HasSuffix(gvk.Group, ".k8s.io")
+	def := builtins().definitions[gvk.GroupKind()]
+	// A kind that is still in beta may have versions that the table does not know yet.
+	return own && def != nil && builtins().version(gvk).name == "" &&
+		slices.ContainsFunc(def.versions, func(v version) bool { return v.name == "v1" })
 }
 
 // KindOfResource returns the known kind with the given group and plural.

@@ -12,6 +12,11 @@ import (
 
 // checkKind reports a kind that no cluster serves. No policy would match it, which would look like a pass.
 func (r *Result) checkKind(o *kube.Object) {
+	if kube.Retired(o.GVK()) {
+		r.Diagnostics.Warnf(o.Pos().Field("apiVersion"), CodeObject,
+			"current clusters do not serve %s as %s, and rules for the served version, autogen included, do not match it", o.Kind, o.APIVersion())
+		return
+	}
 	var builtin *kube.Catalog
 	if builtin.Kind(o.GVK()).Known {
 		return
