@@ -129,7 +129,7 @@ func (f *reportFlags) write(cmd *cobra.Command, in *inputs, outcome *rule.Outcom
 	})
 }
 
-// warnIdle names the policies that gave no result at all, among those with a rule that could have.
+// warnIdle names the policies that gave no result at all, unless their rules are for another command.
 func warnIdle(outcome *rule.Outcome, couldRun func(*rule.Meta) bool) {
 	busy := map[*rule.Policy]bool{}
 	for _, review := range outcome.Reviews {
@@ -139,7 +139,7 @@ func warnIdle(outcome *rule.Outcome, couldRun func(*rule.Meta) bool) {
 	}
 	var idle []string
 	for _, policy := range outcome.Policies {
-		if !busy[policy] && slices.ContainsFunc(policy.Rules, func(r rule.Rule) bool { return couldRun(r.Meta()) }) {
+		if !busy[policy] && (len(policy.Rules) == 0 || slices.ContainsFunc(policy.Rules, func(r rule.Rule) bool { return couldRun(r.Meta()) })) {
 			idle = append(idle, policy.Path())
 		}
 	}
