@@ -181,8 +181,10 @@ func (s *store) relink(old, current *kube.Object) {
 func (s *store) linked(r relation, target string) []*kube.Object {
 	if s.links == nil {
 		s.links = map[link]map[kube.Key]bool{}
-		for _, o := range s.all() {
-			s.relink(nil, o)
+		for _, b := range s.kinds {
+			for _, o := range b.appendAll(nil) {
+				s.relink(nil, o)
+			}
 		}
 	}
 	var objects []*kube.Object

@@ -28,3 +28,15 @@ func TestObjects(t *testing.T) {
 		}
 	}
 }
+
+func TestBriefShowsThePath(t *testing.T) {
+	pod := func(image string) *kube.Object {
+		return kube.New(map[string]any{"kind": "Pod", "spec": map[string]any{"hostPID": true, "containers": []any{
+			map[string]any{"name": "app", "image": image, "tty": true},
+		}}}, nil)
+	}
+	want := "@@ -1,4 +1,4 @@\n spec:\n   containers:\n-  - image: old\n+  - image: new\n     name: app\n"
+	if got := Brief(pod("old"), pod("new")); got != want {
+		t.Errorf("got\n%s\nwant\n%s", got, want)
+	}
+}

@@ -43,7 +43,7 @@ func (c *ObjectChange) Diff() string {
 	if c.Action != Change {
 		return ""
 	}
-	return diff.Hunks(content(c.Before), content(c.After))
+	return diff.Brief(content(c.Before), content(c.After))
 }
 
 func content(o *kube.Object) *kube.Object { return o.WithTree(cluster.Content(o)) }

@@ -41,7 +41,7 @@ func Compare(before, after *rule.Outcome) []Difference {
 		d := Difference{Key: key, Before: was.treatment(), After: is.treatment()}
 		for i := range min(len(was.forms), len(is.forms)) {
 			if x, y := cluster.Essence(was.forms[i]), cluster.Essence(is.forms[i]); !value.Equal(x.Tree, y.Tree) {
-				d.Diff += diff.Hunks(x, y)
+				d.Diff += diff.Brief(x, y)
 			}
 		}
 		if d.Before.Verdict != d.After.Verdict || d.Diff != "" {
