@@ -39,7 +39,9 @@ func (t *documentText) root() *place {
 	defer t.mu.Unlock()
 	root := t.outline.Value()
 	if root == nil {
-		root = outline(t.text, t.nodes())
+		if root = blockOutline(t.text); root == nil {
+			root = outline(t.text, t.nodes())
+		}
 		t.outline = weak.Make(root)
 	}
 	return root
