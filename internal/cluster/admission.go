@@ -50,7 +50,7 @@ func (c *Cluster) wave(objects []*kube.Object) []*rule.Review {
 	parallel.For(c.opts.Workers, len(objects), func(i int) {
 		batch[i], objects[i] = c.newWrite(objects[i], c.opts.User), nil // its written form can go
 	})
-	slices.SortStableFunc(batch, func(a, b *admission) int { return compareObjects(a.Object, b.Object) })
+	slices.SortStableFunc(batch, func(a, b *admission) int { return compareObjects(a.Subject(), b.Subject()) })
 
 	if len(c.set.All(rule.Mutate))+len(c.set.All(rule.VerifyImages)) > 0 {
 		c.staged(batch, c.mutate)
