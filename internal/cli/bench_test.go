@@ -12,6 +12,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 )
 
@@ -79,7 +80,7 @@ func corpus(b *testing.B, prefix string) (root string, tests []string) {
 func BenchmarkLibrary(b *testing.B) {
 	root, _ := corpus(b, "")
 	dir, _ := writeDocs(b, fleet(1000)...)
-	policies := only(loader.Load([]string{filepath.Join(root, "policies")}, loader.Options{}).Objects, engine.IsPolicy)
+	policies := kube.Filter(loader.Load([]string{filepath.Join(root, "policies")}, loader.Options{}).Objects, engine.IsPolicy)
 	manifests := loader.Load([]string{dir}, loader.Options{}).Objects
 	for b.Loop() {
 		c := cluster.New(cluster.Options{User: &rule.User{Name: "kpol"}})

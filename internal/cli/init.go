@@ -13,6 +13,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/config"
 	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/render"
 	"github.com/kpol-dev/kpol/internal/report"
@@ -73,13 +74,13 @@ func (c *initCommand) run(cmd *cobra.Command, _ []string) error {
 func policyPaths(units []*render.Unit) []string {
 	paths := map[string]bool{}
 	for _, unit := range units {
-		for _, o := range only(unit.Objects, engine.IsPolicy) {
+		for _, o := range kube.Filter(unit.Objects, engine.IsPolicy) {
 			path := unit.Path
 			if unit.Kind == render.File {
 				path = filepath.Dir(path)
 			}
 			// What else lies in a path of policies is only looked up, so a mixed one is named by its files.
-			mixed := unit.Kind != render.Chart && path == "." || unit.Kind == render.Flux && len(only(unit.Objects, engine.Takes))*2 < len(unit.Objects)
+			mixed := unit.Kind != render.Chart && path == "." || unit.Kind == render.Flux && len(kube.Filter(unit.Objects, engine.Takes))*2 < len(unit.Objects)
 			if mixed {
 				path = o.Source.File
 			}

@@ -125,7 +125,7 @@ func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
 	}
 	in.sort(take(in.policySide.All()), take(in.resourceSide.All()))
 	in.existing = append(in.existing, read(slices.Concat(f.state, f.params, f.targets)...)...)
-	in.policies = append(in.policies, only(in.existing, engine.IsCompanion)...)
+	in.policies = append(in.policies, kube.Filter(in.existing, engine.IsCompanion)...)
 	if f.configFile != "" {
 		in.configure(f.configFile, read(f.configFile))
 	}
@@ -133,31 +133,21 @@ func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
 		return nil, err
 	}
 	in.options.Namespace, in.options.NoDefaults = f.namespace, f.noDefaults
-	in.options.CRDs = only(slices.Concat(in.existing, in.manifests), func(o *kube.Object) bool { return o.IsCRD() })
+	in.options.CRDs = kube.Filter(slices.Concat(in.existing, in.manifests), func(o *kube.Object) bool { return o.IsCRD() })
 	return in, nil
-}
-
-func only(objects []*kube.Object, keep func(*kube.Object) bool) []*kube.Object {
-	var kept []*kube.Object
-	for _, o := range objects {
-		if keep(o) {
-			kept = append(kept, o)
-		}
-	}
-	return kept
 }
 
 // sort gives each document its part. One folder may serve both sides.
 func (in *inputs) sort(policySide, resourceSide []*kube.Object) {
-	in.policies = append(only(policySide, engine.Takes), only(resourceSide, engine.IsCompanion)...)
+	in.policies = append(kube.Filter(policySide, engine.Takes), kube.Filter(resourceSide, engine.IsCompanion)...)
 	// A policy goes by where it is written, since a root on the other side may render it again.
 	installed := map[diag.Location]bool{}
-	for _, o := range only(policySide, engine.IsPolicy) {
+	for _, o := range kube.Filter(policySide, engine.IsPolicy) {
 		installed[o.Pos().Locate()] = true
 	}
-	in.manifests = only(resourceSide, func(o *kube.Object) bool { return !engine.IsPolicy(o) || !installed[o.Pos().Locate()] })
+	in.manifests = kube.Filter(resourceSide, func(o *kube.Object) bool { return !engine.IsPolicy(o) || !installed[o.Pos().Locate()] })
 	// Whatever else lies beside the policies, such as params, is there to be looked up.
-	in.assume(only(policySide, func(o *kube.Object) bool { return !engine.Takes(o) }))
+	in.assume(kube.Filter(policySide, func(o *kube.Object) bool { return !engine.Takes(o) }))
 }
 
 // assume adds objects to the cluster's content, unless a manifest defines them.
@@ -169,11 +159,11 @@ func (in *inputs) assume(objects []*kube.Object) {
 	for _, o := range in.manifests {
 		defined[o.Key] = true
 	}
-	in.existing = append(in.existing, only(objects, func(o *kube.Object) bool { return !defined[o.Key] })...)
+	in.existing = append(in.existing, kube.Filter(objects, func(o *kube.Object) bool { return !defined[o.Key] })...)
 }
 
 func (in *inputs) configure(file string, objects []*kube.Object) {
-	configMaps := only(objects, func(o *kube.Object) bool { return o.Kind == "ConfigMap" })
+	configMaps := kube.Filter(objects, func(o *kube.Object) bool { return o.Kind == "ConfigMap" })
 	if len(configMaps) != 1 {
 		in.problems.Errorf(diag.InFile(file, 0), diag.CodeInput, "--kyverno-config needs one ConfigMap, and found %d", len(configMaps))
 		return

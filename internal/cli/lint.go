@@ -117,7 +117,7 @@ func (c *lintCommand) subject(repo repository, args []string) *loader.Result {
 	}
 	for _, unit := range repo.resourceSide.Units {
 		if wanted(unit) {
-			subject.Objects = append(subject.Objects, only(unit.Objects, engine.IsCompanion)...)
+			subject.Objects = append(subject.Objects, kube.Filter(unit.Objects, engine.IsCompanion)...)
 		}
 	}
 	return subject
@@ -126,10 +126,10 @@ func (c *lintCommand) subject(repo repository, args []string) *loader.Result {
 // check lints the subject among all else that was read, and counts its documents.
 func (c *lintCommand) check(subject *loader.Result, repo repository) (problems diag.List, checked int) {
 	own := map[*diag.Source]bool{}
-	for _, o := range only(subject.Objects, engine.Takes) {
+	for _, o := range kube.Filter(subject.Objects, engine.Takes) {
 		own[o.Source] = true
 	}
-	beside := only(repo.resourceSide.All().Objects, func(o *kube.Object) bool { return o.IsCRD() || engine.IsCompanion(o) })
+	beside := kube.Filter(repo.resourceSide.All().Objects, func(o *kube.Object) bool { return o.IsCRD() || engine.IsCompanion(o) })
 	found := lint.Check(slices.Concat(subject.Objects, repo.policySide.All().Objects, beside))
 	found = slices.DeleteFunc(found, func(d *diag.Diagnostic) bool { return d.Pos.Source != nil && !own[d.Pos.Source] })
 	return slices.DeleteFunc(slices.Concat(subject.Diagnostics, found), func(d *diag.Diagnostic) bool {

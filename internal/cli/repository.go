@@ -113,9 +113,9 @@ func (in *inputs) narrow(c *cluster.Cluster, paths []string, f *inputFlags, sett
 		affected[o], judged[c.Place(o).Key] = true, true
 	}
 	// A stored copy of an affected object would make it an UPDATE.
-	c.Seed(only(in.manifests, func(o *kube.Object) bool { return !judged[c.Place(o).Key] }))
+	c.Seed(kube.Filter(in.manifests, func(o *kube.Object) bool { return !judged[c.Place(o).Key] }))
 	all := len(in.manifests)
-	in.manifests = only(in.manifests, func(o *kube.Object) bool { return affected[o] })
+	in.manifests = kube.Filter(in.manifests, func(o *kube.Object) bool { return affected[o] })
 	in.notes = append(in.notes, fmt.Sprintf("changed: %s, affecting %d of %s",
 		report.Count(len(paths), "path", "paths"), len(in.manifests), report.Count(all, "object", "objects")))
 	return true

@@ -126,7 +126,7 @@ func (c *testCommand) suiteOptions() (opts suite.Options, err error) {
 // cover measures coverage, also of the policies under paths that no test loads.
 func (c *testCommand) cover(paths []string, tests []*testrun.Test, base cluster.Options) testrun.Coverage {
 	var policies []*rule.Policy
-	for _, doc := range only(loader.Load(paths, loader.Options{Workers: base.Workers}).Objects, engine.IsPolicy) {
+	for _, doc := range kube.Filter(loader.Load(paths, loader.Options{Workers: base.Workers}).Objects, engine.IsPolicy) {
 		world := cluster.New(base) // one each, since folders may hold namesakes
 		world.Install([]*kube.Object{doc})
 		policies = append(policies, world.Policies()...)

@@ -31,9 +31,9 @@ func (c *testCommand) draft(cmd *cobra.Command, args []string, base cluster.Opti
 	isException := func(o *kube.Object) bool { return o.Kind == "PolicyException" }
 	var inputs suite.Files
 	var errs [3]error
-	inputs.Policies, errs[0] = filesOf(dir, only(policies.Objects, func(o *kube.Object) bool { return engine.Takes(o) && !isException(o) }))
-	inputs.Exceptions, errs[1] = filesOf(dir, only(policies.Objects, isException))
-	inputs.Resources, errs[2] = filesOf(dir, only(resources.Objects, func(o *kube.Object) bool { return !engine.Takes(o) }))
+	inputs.Policies, errs[0] = filesOf(dir, kube.Filter(policies.Objects, func(o *kube.Object) bool { return engine.Takes(o) && !isException(o) }))
+	inputs.Exceptions, errs[1] = filesOf(dir, kube.Filter(policies.Objects, isException))
+	inputs.Resources, errs[2] = filesOf(dir, kube.Filter(resources.Objects, func(o *kube.Object) bool { return !engine.Takes(o) }))
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -54,19 +54,19 @@ type byPhase [rule.Phases][]rule.Rule
 // cluster would refuse is reported and left out.
 func Compile(docs []*kube.Object, opts Options) (*Set, diag.List) {
 	s := &Set{opts: opts, globals: map[string]*classic.Global{}}
-	docs, problems := withoutRepeats(filter(docs, Takes))
-	for _, doc := range filter(docs, classic.IsGlobal) {
+	docs, problems := withoutRepeats(kube.Filter(docs, Takes))
+	for _, doc := range kube.Filter(docs, classic.IsGlobal) {
 		global, found := classic.CompileGlobal(doc)
 		if problems.Join(found); global != nil {
 			s.globals[doc.Name] = global
 		}
 	}
-	classics, found := classic.NewCompiler(filter(docs, classic.IsCompanion), opts.Options)
+	classics, found := classic.NewCompiler(kube.Filter(docs, classic.IsCompanion), opts.Options)
 	problems.Join(found)
-	cels, found := celpolicy.NewCompiler(filter(docs, celpolicy.IsCompanion), opts.Options)
+	cels, found := celpolicy.NewCompiler(kube.Filter(docs, celpolicy.IsCompanion), opts.Options)
 	problems.Join(found)
 
-	docs = filter(docs, IsPolicy)
+	docs = kube.Filter(docs, IsPolicy)
 	policies, each := make([]*rule.Policy, len(docs)), make([]diag.List, len(docs))
 	parallel.For(opts.Workers, len(docs), func(i int) {
 		if classic.IsPolicy(docs[i]) {
@@ -81,10 +81,6 @@ func Compile(docs []*kube.Object, opts Options) (*Set, diag.List) {
 	s.Policies = slices.DeleteFunc(policies, func(p *rule.Policy) bool { return p == nil })
 	s.arrange()
 	return s, append(problems, slices.Concat(each...)...)
-}
-
-func filter(objects []*kube.Object, keep func(*kube.Object) bool) []*kube.Object {
-	return slices.DeleteFunc(slices.Clone(objects), func(o *kube.Object) bool { return !keep(o) })
 }
 
 // withoutRepeats drops further copies of a document. Copies that differ all stay,

@@ -130,3 +130,14 @@ func (l Labels) Get(key string) string {
 	text, _ := l.Lookup(key)
 	return text
 }
+
+// Filter returns, in a new slice, the objects that keep accepts.
+func Filter(objects []*Object, keep func(*Object) bool) []*Object {
+	var kept []*Object
+	for _, o := range objects {
+		if keep(o) {
+			kept = append(kept, o)
+		}
+	}
+	return kept
+}

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kpol-dev/kpol/internal/diag"
@@ -58,7 +60,7 @@ func (c *Compiler) generating(policy *rule.Policy) diag.List {
 	r.meta.Name, r.meta.Written = policy.Name, policy.Name
 	r.meta.OnExisting, r.meta.OnDelete = spec.Evaluation.GenerateExisting.or(false), r.matcher.listsDelete()
 	r.meta.Synchronize, r.meta.Orphan = spec.Evaluation.Synchronize.or(false), spec.Evaluation.Orphan.or(false)
-	r.meta.FollowsController = !orDefault(spec.Evaluation.SkipBackgroundRequests, true)
+	r.meta.FollowsController = !ptr.Deref(spec.Evaluation.SkipBackgroundRequests, true)
 
 	if len(spec.Generate) == 0 {
 		problems.Errorf(policy.Pos().Field("spec"), diag.CodeValue, "spec needs at least one entry in generate")

@@ -3,6 +3,8 @@ package celpolicy
 import (
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/gobwas/glob"
 
 	"github.com/kpol-dev/kpol/internal/diag"
@@ -84,7 +86,7 @@ func (c *Compiler) imageRule(spec *imageSpec, policy *rule.Policy, m matching, p
 	r := &imageRule{
 		matching: m, validatingBody: *c.validatingBody(&spec.verdictSpec, policy, b),
 		extractors: map[string]*celenv.Expr{}, attestors: map[string]*attestor{}, attestations: map[string]attestation{},
-		mutateDigest: orDefault(settings.MutateDigest, true), verifyDigest: orDefault(settings.VerifyDigest, true), required: orDefault(settings.Required, true),
+		mutateDigest: ptr.Deref(settings.MutateDigest, true), verifyDigest: ptr.Deref(settings.VerifyDigest, true), required: ptr.Deref(settings.Required, true),
 	}
 	b.checkUnique(spec.Images, "list of images")
 	for _, list := range spec.Images {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"sync"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/celenv"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -93,7 +95,7 @@ func (c *Compiler) mutatingBody(spec *mutatingSpec, policy *rule.Policy, b *buil
 	body := &mutatingBody{
 		gate:      gate{b.scope, c.exceptionsFor(policy), b.conditions(spec.MatchConditions)},
 		mutations: b.mutations(spec.Mutations), annotations: b.annotations(spec.AuditAnnotations),
-		followsController: !orDefault(spec.Evaluation.SkipBackgroundRequests, true),
+		followsController: !ptr.Deref(spec.Evaluation.SkipBackgroundRequests, true),
 	}
 	for i := range body.mutations {
 		body.mutations[i].replaceAtomic = spec.Evaluation.UseServerSideApply

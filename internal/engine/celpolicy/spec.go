@@ -1,6 +1,10 @@
 package celpolicy
 
-import "github.com/kpol-dev/kpol/internal/diag"
+import (
+	"k8s.io/utils/ptr"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+)
 
 // The parts of a spec that several kinds share. Each kind's own spec stands beside its rule.
 
@@ -57,14 +61,7 @@ type toggle struct {
 	Enabled *bool `json:"enabled"`
 }
 
-func (t toggle) or(fallback bool) bool { return orDefault(t.Enabled, fallback) }
-
-func orDefault(setting *bool, fallback bool) bool {
-	if setting == nil {
-		return fallback
-	}
-	return *setting
-}
+func (t toggle) or(fallback bool) bool { return ptr.Deref(t.Enabled, fallback) }
 
 type autogenSpec struct {
 	PodControllers *struct {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 )
@@ -135,7 +137,7 @@ func (q inquiry) byAll(sets []attestorSet, path string) error {
 // bySet rejects only if the count would be missed even with the attestors that could not be asked.
 func (q inquiry) bySet(set attestorSet, path string) error {
 	entries := set.expanded()
-	missing := orDefault(set.Count, len(entries))
+	missing := ptr.Deref(set.Count, len(entries))
 	var reasons []string
 	var undecided []error
 	for i, entry := range entries {

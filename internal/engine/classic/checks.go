@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/cond"
 	"github.com/kpol-dev/kpol/internal/engine/jp"
@@ -246,7 +248,7 @@ func (c eachCheck) check(scope *vars.Scope, _ map[string]any) rule.Result {
 
 func (l *checkLoop) checkElement(scope *vars.Scope, element any) rule.Result {
 	subject, isMap := element.(map[string]any)
-	if !orDefault(l.elementScope, isMap) {
+	if !ptr.Deref(l.elementScope, isMap) {
 		subject = nil
 	} else if !isMap {
 		return rule.Errored(fmt.Errorf("elementScope: true needs elements that are maps, not a %s", value.TypeName(element)))

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/decode"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/match"
@@ -99,7 +101,7 @@ func (b *builder) refuse(at diag.Pos, format string, args ...any) {
 
 func (b *builder) buildPolicy() {
 	b.spec = decodeSpec[policySpec](b.policy.Object, b.problems)
-	b.policy.Admission = orDefault(b.spec.Admission, true)
+	b.policy.Admission = ptr.Deref(b.spec.Admission, true)
 	b.policy.ApplyOne = b.spec.ApplyRules == "One"
 	b.policy.FailOpen = cmp.Or(b.spec.Webhook.FailurePolicy, b.spec.FailurePolicy) == "Ignore"
 	b.policy.Reinvoke = true
@@ -136,7 +138,7 @@ func (b *builder) newRule(spec *ruleSpec, written string) *classicRule {
 			Policy: b.policy, Name: spec.Name, Written: written, Autogen: written != spec.Name, Pos: spec.At,
 			Phase:             spec.phase(),
 			Background:        b.background() && (spec.Validate != nil || len(spec.VerifyImages) > 0),
-			FollowsController: !orDefault(spec.SkipBackgroundRequests, true),
+			FollowsController: !ptr.Deref(spec.SkipBackgroundRequests, true),
 		},
 		match:   match.Compile(&spec.Match, match.Include, b.problems),
 		exclude: match.Compile(&spec.Exclude, match.Exclude, b.problems),
@@ -147,15 +149,15 @@ func (b *builder) newRule(spec *ruleSpec, written string) *classicRule {
 	case rule.Generate:
 		r.meta.Synchronize, r.meta.Orphan = spec.Generate.Synchronize, spec.Generate.Orphan
 		// The controller lists triggers with the selector as written, and a wildcard in it finds none.
-		r.meta.OnExisting = orDefault(spec.Generate.OnExisting, b.spec.GenerateExisting) && !r.match.HasWildcardSelector()
+		r.meta.OnExisting = ptr.Deref(spec.Generate.OnExisting, b.spec.GenerateExisting) && !r.match.HasWildcardSelector()
 	case rule.MutateExisting:
-		r.meta.OnExisting = orDefault(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate)
+		r.meta.OnExisting = ptr.Deref(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate)
 	}
 	r.meta.OnExisting = r.meta.OnExisting && !ReadsUser(value.JSON(b.spec.Rules))
 	return r
 }
 
-func (b *builder) background() bool { return orDefault(b.spec.Background, true) }
+func (b *builder) background() bool { return ptr.Deref(b.spec.Background, true) }
 
 func (s *ruleSpec) phase() rule.Phase {
 	switch {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/cond"
 	"github.com/kpol-dev/kpol/internal/engine/match"
@@ -43,7 +45,7 @@ func compileException(doc *kube.Object) (*exception, diag.List) {
 	var problems diag.List
 	spec := decodeSpec[exceptionSpec](doc, &problems)
 	e := &exception{
-		doc: doc, rules: spec.Exceptions, background: orDefault(spec.Background, true), controls: spec.PodSecurity,
+		doc: doc, rules: spec.Exceptions, background: ptr.Deref(spec.Background, true), controls: spec.PodSecurity,
 		match:      match.Compile(&spec.Match, match.Exception, &problems),
 		conditions: cond.Compile(spec.Conditions, spec.At.Field("conditions"), &problems),
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/cond"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -107,7 +109,7 @@ func (b *builder) compileImageEntry(tree map[string]any, at diag.Pos) *imageEntr
 	if len(spec.References) == 0 && spec.Image == "" {
 		b.refuse(at, "verifyImages needs imageReferences")
 	}
-	if orDefault(spec.MutateDigest, true) && !strings.EqualFold(cmp.Or(spec.FailureAction, b.spec.FailureAction), "Enforce") {
+	if ptr.Deref(spec.MutateDigest, true) && !strings.EqualFold(cmp.Or(spec.FailureAction, b.spec.FailureAction), "Enforce") {
 		b.refuse(at.Field("mutateDigest"), "mutateDigest, which is true by default, must be set to false for the Audit failure action")
 	}
 	b.checkAttestors(spec.Attestors...)

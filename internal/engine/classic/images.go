@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -78,8 +80,8 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 	}
 	spec := &entry.written
 	skipped := value.AnyWildcard(spec.SkipReferences, name)
-	pin := image.Digest == "" && orDefault(spec.MutateDigest, true) && !env.Background
-	lacksDigest := image.Digest == "" && !pin && orDefault(spec.VerifyDigest, true)
+	pin := image.Digest == "" && ptr.Deref(spec.MutateDigest, true) && !env.Background
+	lacksDigest := image.Digest == "" && !pin && ptr.Deref(spec.VerifyDigest, true)
 	result = rule.Passed("image verified")
 	switch {
 	case skipped:
@@ -113,7 +115,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 	switch {
 	case lacksDigest:
 		return rule.Failed("missing digest for " + name)
-	case !verified && !skipped && orDefault(spec.Required, true):
+	case !verified && !skipped && ptr.Deref(spec.Required, true):
 		return rule.Failed("unverified image " + name)
 	}
 	return result

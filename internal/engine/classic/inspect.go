@@ -1,6 +1,8 @@
 package classic
 
 import (
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/match"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -35,8 +37,8 @@ func Inspect(policy *rule.Policy) []Written {
 		written[i] = Written{
 			Rule: compiled, Tree: spec.tree, Match: spec.Match, Exclude: spec.Exclude,
 			ForPods: spec.isPodRule(), AutogenObstacle: spec.autogenObstacle(),
-			WantsExisting: spec.Generate != nil && orDefault(spec.Generate.OnExisting, b.spec.GenerateExisting) ||
-				spec.Mutate != nil && orDefault(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate),
+			WantsExisting: spec.Generate != nil && ptr.Deref(spec.Generate.OnExisting, b.spec.GenerateExisting) ||
+				spec.Mutate != nil && ptr.Deref(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate),
 			WildcardSelector: compiled.match.HasWildcardSelector(),
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/match"
 	"github.com/kpol-dev/kpol/internal/engine/pattern"
@@ -53,7 +55,7 @@ func (b *builder) checkRule(spec *ruleSpec) {
 	if !b.policy.Admission && spec.Validate == nil {
 		b.refuse(spec.At, "with admission: false a policy can have only validate rules")
 	}
-	if spec.phase() == rule.Mutate && orDefault(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate) {
+	if spec.phase() == rule.Mutate && ptr.Deref(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate) {
 		b.refuse(spec.Mutate.At, "mutateExistingOnPolicyUpdate needs targets")
 	}
 	if len(spec.Match.Kinds()) == 0 {

@@ -173,13 +173,6 @@ type outputLoopSpec struct {
 	outputSpec
 }
 
-func orDefault[T any](given *T, fallback T) T {
-	if given == nil {
-		return fallback
-	}
-	return *given
-}
-
 // count returns how many of the flags are set.
 func count(flags ...bool) int {
 	n := 0

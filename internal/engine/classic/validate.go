@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/assert"
 	"github.com/kpol-dev/kpol/internal/engine/match"
@@ -18,7 +20,7 @@ import (
 func (b *builder) compileValidation(spec *ruleSpec, logic *ruleLogic) {
 	v := spec.Validate
 	logic.denies = b.compileAction(v.FailureAction, v.FailureActionOverrides)
-	logic.excusesOld = orDefault(v.AllowExistingViolations, true) && v.CEL == nil
+	logic.excusesOld = ptr.Deref(v.AllowExistingViolations, true) && v.CEL == nil
 	if v.forms()+count(v.Assert != nil, v.CEL != nil, v.Manifests != nil, v.PodSecurity != nil) != 1 {
 		b.refuse(v.At, "validate needs exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests")
 		return

@@ -15,17 +15,6 @@ func (e *Expr) Path() (value.Path, bool) { return slices.Clip(e.path), e.plain }
 // Paths returns every plain chain that the expression reads from the root, in written order.
 func (e *Expr) Paths() []value.Path { return rootChains(e.ast, nil) }
 
-// HasFallback reports whether the expression has the form `a || b`.
-func (e *Expr) HasFallback() bool { return e.ast.NodeType == jmespath.ASTOrExpression }
-
-// Calls reports whether the expression uses the named function.
-func (e *Expr) Calls(function string) bool { return calls(e.ast, function) }
-
-func calls(ast jmespath.ASTNode, function string) bool {
-	return ast.NodeType == jmespath.ASTFunctionExpression && ast.Value == function ||
-		slices.ContainsFunc(ast.Children, func(child jmespath.ASTNode) bool { return calls(child, function) })
-}
-
 // chain returns the plain path that ast starts with, and whether that is all of it.
 func chain(ast jmespath.ASTNode) (path value.Path, whole bool) {
 	switch ast.NodeType {
