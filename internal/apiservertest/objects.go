@@ -23,7 +23,7 @@ func Path(kind kube.Kind, namespace string) string {
 
 // Create sends a new object, which the server refuses if it has an unknown field.
 func (s *Server) Create(catalog *kube.Catalog, o *kube.Object) (map[string]any, error) {
-	return s.Do(http.MethodPost, Path(catalog.Kind(o.GVK()), o.Namespace)+"?fieldValidation=Strict", o.Tree)
+	return s.Do(http.MethodPost, Path(catalog.Kind(o.GVK()), o.Namespace)+"?fieldValidation=Strict", o.Tree())
 }
 
 // Install creates CRDs and waits until their kinds are served.

@@ -38,7 +38,7 @@ func (r *replay) candidates(want *kube.Object) []*kube.Object {
 	if want.Kind == "" {
 		return []*kube.Object{kube.New(map[string]any{}, nil)} // a check of bindings alone
 	}
-	name := value.StringAt(want.Tree, "metadata", "name")
+	name := value.StringAt(want.Tree(), "metadata", "name")
 	var found []*kube.Object
 	for _, o := range r.server.Read(want.GroupKind(), want.Namespace) {
 		if name == o.Name || name == "" && hasLabels(o, want.Labels()) {
@@ -61,7 +61,7 @@ func (r *replay) assertSome(f *frame, want *kube.Object) error {
 	var nearest *kube.Object
 	var fewest []assert.Failure
 	for _, candidate := range r.candidates(want) {
-		failures, err := f.Check(want.Tree, candidate.Tree)
+		failures, err := f.Check(want.Tree(), candidate.Tree())
 		if err != nil {
 			// What an expression cannot read yet may still appear.
 			failures = []assert.Failure{{Problem: err.Error()}}
@@ -76,13 +76,13 @@ func (r *replay) assertSome(f *frame, want *kube.Object) error {
 	if nearest == nil {
 		return missf("there is no such object")
 	}
-	shown := nearest.WithTree(value.MapAt(trim(nearest.Tree, want.Tree)))
+	shown := nearest.WithTree(value.MapAt(trim(nearest.Tree(), want.Tree())))
 	return &miss{problem: nearest.String() + " does not match", detail: describe(fewest, nearest, want) + diff.Objects("want", "got", want, shown)}
 }
 
 func (r *replay) assertNone(f *frame, want *kube.Object) error {
 	for _, candidate := range r.candidates(want) {
-		failures, err := f.Check(want.Tree, candidate.Tree)
+		failures, err := f.Check(want.Tree(), candidate.Tree())
 		if err != nil {
 			return err
 		}

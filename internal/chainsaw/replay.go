@@ -89,7 +89,7 @@ func (r *replay) createNamespace(f *frame, name string) error {
 		return err
 	}
 	namespace := kube.NewNamespace(name)
-	namespace = namespace.WithTree(value.Merge(namespace.Tree, value.MapAt(template)))
+	namespace = namespace.WithTree(value.Merge(namespace.Tree(), value.MapAt(template)))
 	f.Bindings = f.Bindings.With("namespace", namespace.Name)
 	r.server.SetNamespace(namespace.Name)
 	if r.server.Get(namespace.Key) == nil {

@@ -22,7 +22,7 @@ func (r *replay) write(f *frame, v verb, a *action, o *kube.Object) (any, error)
 
 func (r *replay) writeOnce(f *frame, v verb, a *action, o *kube.Object) (any, error) {
 	stored := r.server.Get(o.Key)
-	if value.StringAt(o.Tree, "metadata", "name") == "" {
+	if value.StringAt(o.Tree(), "metadata", "name") == "" {
 		stored = nil
 	}
 	switch {
@@ -31,13 +31,13 @@ func (r *replay) writeOnce(f *frame, v verb, a *action, o *kube.Object) (any, er
 	case stored == nil && (v == verbUpdate || v == verbPatch):
 		return nil, missf("it does not exist")
 	case stored != nil && v != verbUpdate:
-		o = stored.WithTree(value.Merge(stored.Tree, o.Tree))
+		o = stored.WithTree(value.Merge(stored.Tree(), o.Tree()))
 	}
 	admitted, err := r.server.Write(o, a.DryRun)
 	if err != nil {
 		return nil, f.expect(a, o, err)
 	}
-	return admitted.Tree, f.expect(a, admitted, nil)
+	return admitted.Tree(), f.expect(a, admitted, nil)
 }
 
 func (r *replay) remove(f *frame, a *action, want *kube.Object) error {
@@ -65,13 +65,13 @@ func (f *frame) expect(a *action, o *kube.Object, outcome error) error {
 	evaluator.Bindings = evaluator.Bindings.With("error", text)
 	checked := false
 	for _, expectation := range a.Expect {
-		if unmatched, err := evaluator.Check(expectation.Match, o.Tree); err != nil {
+		if unmatched, err := evaluator.Check(expectation.Match, o.Tree()); err != nil {
 			return err
 		} else if len(unmatched) > 0 {
 			continue
 		}
 		checked = true
-		if failures, err := evaluator.Check(expectation.Check, o.Tree); err != nil {
+		if failures, err := evaluator.Check(expectation.Check, o.Tree()); err != nil {
 			return err
 		} else if len(failures) > 0 {
 			return &miss{problem: "the outcome is not the expected one", detail: summary + "\n" + describe(failures, o)}

@@ -168,7 +168,7 @@ func (in *inputs) configure(file string, objects []*kube.Object) {
 		in.problems.Errorf(diag.InFile(file, 0), diag.CodeInput, "--kyverno-config needs one ConfigMap, and found %d", len(configMaps))
 		return
 	}
-	in.options.Config = cluster.ParseConfig(value.MapAt(configMaps[0].Tree, "data"))
+	in.options.Config = cluster.ParseConfig(value.MapAt(configMaps[0].Tree(), "data"))
 }
 
 func (f *inputFlags) readFixtures(in *inputs) error {

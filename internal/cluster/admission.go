@@ -1,11 +1,8 @@
 package cluster
 
 import (
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -61,7 +58,7 @@ func (c *Cluster) wave(objects []*kube.Object) []*rule.Review {
 			}
 		}
 	} else {
-		parallel.For(c.opts.Workers, len(batch), func(i int) { c.mutate(batch[i], nil) })
+		parallel.For(c.opts.Workers, len(batch), func(i int) { batch[i].undergo(c.mutate, nil) })
 	}
 	c.staged(batch, c.validate)
 
@@ -97,9 +94,18 @@ func (c *Cluster) staged(batch []*admission, stage func(*admission, rule.World))
 		world := &view{Cluster: c}
 		return func(i int) {
 			world.self, world.old, world.from = batch[i].Subject(), batch[i].stored, batch[i].Subject().Source
-			stage(batch[i], world)
+			batch[i].undergo(stage, world)
 		}
 	})
+}
+
+// undergo runs a stage with the request's objects open, and leaves all that the run will keep at rest.
+func (a *admission) undergo(stage func(*admission, rule.World), world rule.World) {
+	old := a.Old
+	a.Request = a.Open()
+	stage(a, world)
+	a.Old, a.Object = old, a.Object.Rest()
+	restReview(a.review, a.Subject())
 }
 
 // persists reports whether the request writes an object of its own.
@@ -115,12 +121,12 @@ func (c *Cluster) restore(a *admission, key kube.Key) {
 	}
 }
 
-// newWrite returns the CREATE or UPDATE request that stores o.
-func (c *Cluster) newWrite(o *kube.Object, user *rule.User) *admission {
-	o = c.arriving(o)
+// newWrite returns the CREATE or UPDATE request that stores an object.
+func (c *Cluster) newWrite(written *kube.Object, user *rule.User) *admission {
+	o := c.arriving(written)
 	a := c.newRequest(rule.Create, o, user)
-	if a.persists() && value.StringAt(o.Tree, "metadata", "name") != "" {
-		a.stored = c.store.get(o.Key)
+	if twin := c.store.get(o.Key); twin != nil && a.persists() && value.StringAt(written.Tree(), "metadata", "name") != "" {
+		a.stored = twin
 	}
 	switch {
 	case a.stored != nil:
@@ -131,15 +137,6 @@ func (c *Cluster) newWrite(o *kube.Object, user *rule.User) *admission {
 	}
 	a.review.Operation, a.review.Submitted = a.Operation, a.Subject()
 	return a
-}
-
-// arriving returns an object as webhooks first see it. An updated manifest keeps what the
-// API server's own admission added at creation; an object with a UID has had that already.
-func (c *Cluster) arriving(o *kube.Object) *kube.Object {
-	if o = c.withDefaults(c.Place(o)); c.opts.NoDefaults || value.StringAt(o.Tree, "metadata", "uid") != "" {
-		return o
-	}
-	return kube.Admit(o)
 }
 
 // as makes the request another operation, with its object as the old one too.
@@ -174,7 +171,7 @@ func (c *Cluster) newRequest(operation rule.Operation, o *kube.Object, user *rul
 }
 
 func (c *Cluster) env(a *admission, world rule.World) *rule.Env {
-	return &rule.Env{Request: a.Request, World: world, Trace: a.review.Trace, Values: c.opts.Values}
+	return &rule.Env{Request: a.Open(), World: world, Trace: a.review.Trace, Values: c.opts.Values}
 }
 
 // rulesFor returns the policies that see the request. Kyverno's filters do not bind Kubernetes' own.
@@ -196,9 +193,24 @@ func (c *Cluster) mutate(a *admission, world rule.World) {
 	a.Object = a.review.Object
 }
 
-// lighten lets go of the object's earlier forms, since a run holds every review.
-// They stay where they are needed to tell where a finding's value came from.
-func lighten(review *rule.Review) {
+// restReview puts each form of the object at rest. That of the last one is given.
+func restReview(review *rule.Review, last *kube.Object) {
+	rest := func(o *kube.Object) *kube.Object {
+		if o == review.Object {
+			return last
+		}
+		return o.Rest()
+	}
+	for _, result := range review.Results {
+		if result.Detail != nil && result.Detail.Patched != nil {
+			result.Detail.Patched = rest(result.Detail.Patched)
+		}
+	}
+	review.Submitted, review.Object = rest(review.Submitted), last
+}
+
+// dropEarlierForms lets go of what only serves to tell where a finding's value came from.
+func dropEarlierForms(review *rule.Review) {
 	if review.Trace != nil || slices.ContainsFunc(review.Results, rule.Result.IsFinding) {
 		return
 	}
@@ -216,14 +228,15 @@ func (c *Cluster) validate(a *admission, world rule.World) {
 	if a.review.Denial = engine.Denial(&a.Request, a.review.Results); !a.review.Denied() {
 		c.findTriggered(a, set, env)
 	}
-	lighten(a.review)
+	dropEarlierForms(a.review)
 }
 
 // admit takes a single request through admission, without storing anything.
 func (c *Cluster) admit(a *admission) {
-	world := c.worldOf(a.Subject())
-	c.mutate(a, world)
-	c.validate(a, world)
+	a.undergo(func(a *admission, world rule.World) {
+		c.mutate(a, world)
+		c.validate(a, world)
+	}, c.worldOf(a.Subject()))
 }
 
 // commit records a judged request and, unless it was denied, carries it out.
@@ -244,55 +257,4 @@ func (c *Cluster) commit(a *admission) {
 		delete(c.copies, a.stored.Key)
 	}
 	c.observe(a)
-}
-
-// serverFields are the parts of metadata that only the API server writes.
-func serverFields() [4]string {
-	return [4]string{"uid", "creationTimestamp", "generation", "resourceVersion"}
-}
-
-// inherit gives the new form of an object what the API server keeps from the old one.
-func inherit(o, old *kube.Object) *kube.Object {
-	metadata := maps.Clone(value.MapAt(o.Tree, "metadata"))
-	for _, field := range serverFields() {
-		if v, ok := value.Lookup(old.Tree, "metadata", field); ok {
-			metadata[field] = v
-		}
-	}
-	return o.With(metadata, "metadata")
-}
-
-// stamp fills in the server's fields, as the API server does between mutation and validation.
-func (c *Cluster) stamp(o, old *kube.Object) *kube.Object {
-	if c.opts.Suite {
-		return o
-	}
-	metadata := map[string]any{}
-	maps.Copy(metadata, value.MapAt(o.Tree, "metadata"))
-	for i, initial := range [4]any{o.UID(), c.timestamp, int64(1), "1"} {
-		if field := serverFields()[i]; metadata[field] == nil && (field != "generation" || o.Tree["spec"] != nil) {
-			metadata[field] = initial
-		}
-	}
-	if old != nil && !value.Equal(o.Tree, old.Tree) {
-		version, _ := strconv.Atoi(value.StringAt(metadata, "resourceVersion"))
-		metadata["resourceVersion"] = strconv.Itoa(version + 1)
-		if !value.Equal(o.Tree["spec"], old.Tree["spec"]) {
-			metadata["generation"] = value.At[int64](metadata, "generation") + 1
-		}
-	}
-	return o.With(metadata, "metadata")
-}
-
-func (c *Cluster) setClock(now time.Time) {
-	c.now, c.timestamp = now, now.UTC().Format(time.RFC3339)
-}
-
-// Content returns an object's tree without the fields that only the API server writes.
-func Content(o *kube.Object) map[string]any {
-	metadata := maps.Clone(value.MapAt(o.Tree, "metadata"))
-	for _, field := range serverFields() {
-		delete(metadata, field)
-	}
-	return value.With(o.Tree, metadata, "metadata")
 }

@@ -37,7 +37,7 @@ func (v *view) Call(call rule.Call) (rule.Reply, error) {
 	case target.subresource == "scale":
 		return rule.Reply{Status: http.StatusOK, Body: scaleOf(found)}, nil
 	}
-	return rule.Reply{Status: http.StatusOK, Body: found.Tree}, nil
+	return rule.Reply{Status: http.StatusOK, Body: found.Tree()}, nil
 }
 
 type apiTarget struct {
@@ -118,7 +118,7 @@ func scaleOf(o *kube.Object) map[string]any {
 	return map[string]any{
 		"apiVersion": "autoscaling/v1", "kind": "Scale",
 		"metadata": map[string]any{"name": o.Name, "namespace": o.Namespace},
-		"spec":     map[string]any{"replicas": value.At[int64](o.Tree, "spec", "replicas")},
-		"status":   map[string]any{"replicas": value.At[int64](o.Tree, "status", "replicas")},
+		"spec":     map[string]any{"replicas": value.At[int64](o.Tree(), "spec", "replicas")},
+		"status":   map[string]any{"replicas": value.At[int64](o.Tree(), "status", "replicas")},
 	}
 }

@@ -96,6 +96,6 @@ func expiryOf(o *kube.Object) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, fmt.Errorf("the TTL %q is neither a duration nor a date, so nothing deletes the object", ttl)
 	}
-	created, err := time.Parse(time.RFC3339, value.StringAt(o.Tree, "metadata", "creationTimestamp"))
+	created, err := time.Parse(time.RFC3339, value.StringAt(o.Tree(), "metadata", "creationTimestamp"))
 	return created.Add(life), err
 }

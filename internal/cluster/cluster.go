@@ -18,7 +18,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/parallel"
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // Options describe a cluster.
@@ -122,23 +121,14 @@ func (c *Cluster) Catalog() *kube.Catalog { return c.catalog }
 // Now returns the time on the cluster's clock.
 func (c *Cluster) Now() time.Time { return c.now }
 
-// Place puts an object into the default namespace if it needs one, or takes away one that it cannot have.
-func (c *Cluster) Place(o *kube.Object) *kube.Object {
-	switch kind := c.catalog.Kind(o.GVK()); {
-	case kind.Namespaced && o.Namespace == "":
-		return o.With(c.opts.Namespace, "metadata", "namespace")
-	case !kind.Namespaced && kind.Known && o.Namespace != "":
-		return o.WithTree(value.Without(o.Tree, "metadata", "namespace"))
-	}
-	return o
-}
-
 // Seed stores objects that exist already, and returns them as stored, in key order.
 // They are not admitted and trigger nothing.
 func (c *Cluster) Seed(objects []*kube.Object) []*kube.Object {
 	c.learnKinds(objects)
 	stored := make([]*kube.Object, len(objects))
-	parallel.For(c.opts.Workers, len(objects), func(i int) { stored[i] = c.stamp(c.withDefaults(c.Place(objects[i])), nil) })
+	parallel.For(c.opts.Workers, len(objects), func(i int) {
+		stored[i] = c.stamp(c.withDefaults(c.Place(objects[i].Open())), nil).Rest()
+	})
 	for _, o := range sortedByKey(stored) {
 		c.store.put(o)
 	}
@@ -147,13 +137,6 @@ func (c *Cluster) Seed(objects []*kube.Object) []*kube.Object {
 
 // Objects returns every stored object in key order.
 func (c *Cluster) Objects() []*kube.Object { return c.store.all() }
-
-func (c *Cluster) withDefaults(o *kube.Object) *kube.Object {
-	if c.opts.NoDefaults {
-		return o
-	}
-	return c.catalog.Default(o)
-}
 
 // Get returns a stored object, or nil.
 func (c *Cluster) Get(key kube.Key) *kube.Object { return c.store.get(key) }

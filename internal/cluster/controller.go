@@ -70,10 +70,11 @@ func (c *Cluster) jobEnv(t *task, job rule.Job) *rule.Env {
 	}
 	env := c.backgroundEnv(trigger)
 	if request != nil {
-		env.Request, env.Trace = *request, t.review.Trace
-		if request.Object != nil {
-			env.Object = trigger
+		admitted := *request
+		if admitted.Object != nil {
+			admitted.Object = env.Object
 		}
+		env.Request, env.Trace = admitted.Open(), t.review.Trace
 	}
 	return env
 }
@@ -156,11 +157,11 @@ func (c *Cluster) generateOne(effect rule.Effect, change rule.Change) (*kube.Obj
 			return nil, nil
 		}
 		if effect.Apply {
-			object = object.WithTree(value.Merge(existing.Tree, object.Tree))
+			object = object.WithTree(value.Merge(existing.Tree(), object.Tree()))
 		}
 	}
 	// A finding on a generated object points at the rule that wrote it.
-	return c.write(kube.New(object.Tree, sourceAt(meta.Pos)), change)
+	return c.write(kube.New(object.Tree(), sourceAt(meta.Pos)), change)
 }
 
 func sourceAt(at diag.Pos) *diag.Source {
@@ -174,7 +175,7 @@ func (c *Cluster) patchTargets(effects []rule.Effect, change rule.Change) (patch
 	change.Action = rule.Patched
 	for _, effect := range effects {
 		if stored := c.store.get(effect.Object.Key); stored != nil {
-			written, writeErr := c.write(stored.WithTree(effect.Object.Tree), change)
+			written, writeErr := c.write(stored.WithTree(effect.Object.Tree()), change)
 			if err = errors.Join(err, writeErr); written != nil {
 				patched = append(patched, written)
 			}

@@ -83,13 +83,13 @@ func (c *Cluster) collectGarbage(a *admission, propagation Propagation) {
 		}
 	}
 	if deleted.IsCRD() {
-		kind := kube.Key{Group: value.StringAt(deleted.Tree, "spec", "group"), Kind: value.StringAt(deleted.Tree, "spec", "names", "kind")}
+		kind := kube.Key{Group: value.StringAt(deleted.Tree(), "spec", "group"), Kind: value.StringAt(deleted.Tree(), "spec", "names", "kind")}
 		for _, o := range c.List(kind.GroupKind(), "") {
 			cascade(o, "generic-garbage-collector", "its CustomResourceDefinition was deleted")
 		}
 	}
 	for _, o := range c.store.linked(ownedBy, deleted.UID()) {
-		others := slices.DeleteFunc(slices.Clone(value.ListAt(o.Tree, "metadata", "ownerReferences")), func(owner any) bool {
+		others := slices.DeleteFunc(slices.Clone(value.ListAt(o.Tree(), "metadata", "ownerReferences")), func(owner any) bool {
 			return value.StringAt(owner, "uid") == deleted.UID()
 		})
 		switch {
@@ -97,7 +97,7 @@ func (c *Cluster) collectGarbage(a *admission, propagation Propagation) {
 		case len(others) > 0:
 			c.store.put(o.With(others, "metadata", "ownerReferences"))
 		case propagation == Orphan:
-			c.store.put(o.WithTree(value.Without(o.Tree, "metadata", "ownerReferences")))
+			c.store.put(o.WithTree(value.Without(o.Tree(), "metadata", "ownerReferences")))
 		default:
 			cascade(o, "generic-garbage-collector", "its owner was deleted")
 		}

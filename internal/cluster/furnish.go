@@ -32,12 +32,12 @@ func (s *Server) furnish(namespace string) {
 
 // withAccountToken mounts the service account's token in a new Pod, as the API server does before webhooks run.
 func withAccountToken(o *kube.Object) *kube.Object {
-	if o.Group != "" || o.Kind != "Pod" || value.MapAt(o.Tree, "spec")["automountServiceAccountToken"] == false {
+	if o.Group != "" || o.Kind != "Pod" || value.MapAt(o.Tree(), "spec")["automountServiceAccountToken"] == false {
 		return o
 	}
 	name, mounted := "kube-api-access-"+o.UID()[:5], false
 	for _, group := range []string{"initContainers", "containers"} {
-		for i, container := range value.ListAt(o.Tree, "spec", group) {
+		for i, container := range value.ListAt(o.Tree(), "spec", group) {
 			mounts := value.ListAt(container, "volumeMounts")
 			if slices.ContainsFunc(mounts, func(m any) bool { return value.StringAt(m, "mountPath") == tokenMountPath }) {
 				continue
@@ -57,7 +57,7 @@ func withAccountToken(o *kube.Object) *kube.Object {
 			"items": item("namespace", "fieldRef", map[string]any{"apiVersion": "v1", "fieldPath": "metadata.namespace"}),
 		}},
 	}}}
-	return o.With(append(slices.Clip(value.ListAt(o.Tree, "spec", "volumes")), volume), "spec", "volumes")
+	return o.With(append(slices.Clip(value.ListAt(o.Tree(), "spec", "volumes")), volume), "spec", "volumes")
 }
 
 // ephemeralReports returns the reports in which admission hands its results to the reports controller.
@@ -65,7 +65,7 @@ func ephemeralReports(outcome *rule.Outcome, catalog *kube.Catalog) []*kube.Obje
 	outcome.Reviews = slices.DeleteFunc(slices.Clone(outcome.Reviews), func(r *rule.Review) bool { return r.Process != rule.AdmissionReview })
 	var reports []*kube.Object
 	for _, report := range policyreport.Objects(outcome, policyreport.Options{Live: true, Workers: 1}) {
-		scope := value.MapAt(report.Tree, "scope")
+		scope := value.MapAt(report.Tree(), "scope")
 		gvk := kube.ParseAPIVersion(value.StringAt(scope, "apiVersion")).WithKind(value.StringAt(scope, "kind"))
 		kind := "EphemeralReport"
 		if report.Namespace == "" {
@@ -74,7 +74,7 @@ func ephemeralReports(outcome *rule.Outcome, catalog *kube.Catalog) []*kube.Obje
 		const audit = "audit.kyverno.io/"
 		reports = append(reports, kube.New(map[string]any{
 			"apiVersion": "reports.kyverno.io/v1", "kind": kind,
-			"metadata": value.Merge(value.MapAt(report.Tree, "metadata"), map[string]any{
+			"metadata": value.Merge(value.MapAt(report.Tree(), "metadata"), map[string]any{
 				"annotations": map[string]any{audit + "resource.name": scope["name"], audit + "resource.namespace": report.Namespace},
 				"labels": map[string]any{
 					audit + "source": "admission", audit + "resource.uid": scope["uid"], audit + "resource.name": catalog.Kind(gvk).Plural,
@@ -83,7 +83,7 @@ func ephemeralReports(outcome *rule.Outcome, catalog *kube.Catalog) []*kube.Obje
 			}),
 			"spec": map[string]any{
 				"owner":   map[string]any{"apiVersion": "", "kind": "", "name": "", "uid": ""},
-				"results": report.Tree["results"], "summary": report.Tree["summary"],
+				"results": report.Tree()["results"], "summary": report.Tree()["summary"],
 			},
 		}, nil))
 	}

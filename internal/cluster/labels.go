@@ -105,7 +105,7 @@ func Essence(o *kube.Object) *kube.Object {
 	labels := maps.Clone(o.Labels())
 	maps.DeleteFunc(labels, func(name string, _ any) bool { return strings.HasPrefix(name, LabelPrefix) })
 	if len(labels) == 0 {
-		return o.WithTree(value.Without(o.Tree, "metadata", "labels"))
+		return o.WithTree(value.Without(o.Tree(), "metadata", "labels"))
 	}
 	return o.With(map[string]any(labels), "metadata", "labels")
 }

@@ -90,7 +90,7 @@ func TestLifeOfGeneratedObjects(t *testing.T) {
 				c.Apply(slices.Concat(account(t, "shop", "yes"), configMap(t, "base", "source", "one"), []*kube.Object{kube.NewNamespace("shop")}))
 				tt.event(c)
 				if got = append(got, "-"); c.Get(made) != nil {
-					got[len(got)-1] = value.StringAt(c.Get(made).Tree, "data", "k")
+					got[len(got)-1] = value.StringAt(c.Get(made).Tree(), "data", "k")
 				}
 			}
 			if strings.Join(got, " ") != tt.want {

@@ -156,7 +156,7 @@ func recopied(copied, source *kube.Object) *kube.Object {
 	if annotations := source.Annotations(); annotations != nil {
 		metadata = value.With(metadata, map[string]any(annotations), "annotations")
 	}
-	return copied.WithTree(value.With(source.Tree, metadata, "metadata"))
+	return copied.WithTree(value.With(source.Tree(), metadata, "metadata"))
 }
 
 // enqueueStillMatching queues those jobs of one policy whose triggers match outside admission.
@@ -176,7 +176,7 @@ func (c *Cluster) enqueueStillMatching(jobs []rule.Job, reason string) {
 
 func (c *Cluster) backgroundEnv(o *kube.Object) *rule.Env {
 	return &rule.Env{
-		Request: rule.Request{Operation: rule.Create, Object: o, Kind: c.catalog.Kind(o.GVK()), Background: true},
+		Request: rule.Request{Operation: rule.Create, Object: o.Open(), Kind: c.catalog.Kind(o.GVK()), Background: true},
 		World:   c.worldOf(o), Values: c.opts.Values,
 	}
 }

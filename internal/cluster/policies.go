@@ -72,7 +72,7 @@ func byKey(policies []*rule.Policy) map[kube.Key]*rule.Policy {
 }
 
 func edited(before, after *rule.Policy) bool {
-	return before == nil || after == nil || !value.Equal(before.Tree["spec"], after.Tree["spec"])
+	return before == nil || after == nil || !value.Equal(before.Tree()["spec"], after.Tree()["spec"])
 }
 
 // revise settles what a generate rule made, now that its policy is the given one, or nil.

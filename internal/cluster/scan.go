@@ -35,6 +35,7 @@ func (c *Cluster) scanOne(o *kube.Object) *rule.Review {
 			}
 		}
 	}
+	restReview(review, o)
 	return review
 }
 

@@ -43,12 +43,12 @@ func policyStatus(policy *rule.Policy) map[string]any {
 
 // withPolicyDefaults fills in the defaults of the ClusterPolicy and Policy CRDs.
 func withPolicyDefaults(policy *kube.Object) *kube.Object {
-	rules := value.ListAt(policy.Tree, "spec", "rules")
+	rules := value.ListAt(policy.Tree(), "spec", "rules")
 	if policy.Group != "kyverno.io" || rules == nil {
 		return policy
 	}
 	defaults := map[string]any{"admission": true, "background": true, "emitWarning": false, "validationFailureAction": "Audit"}
-	return policy.With(value.With(value.Merge(defaults, value.MapAt(policy.Tree, "spec")), withRuleDefaults(rules), "rules"), "spec")
+	return policy.With(value.With(value.Merge(defaults, value.MapAt(policy.Tree(), "spec")), withRuleDefaults(rules), "rules"), "spec")
 }
 
 func withRuleDefaults(rules []any) []any {
@@ -65,12 +65,12 @@ func withRuleDefaults(rules []any) []any {
 
 func withCRDStatus(crd *kube.Object) *kube.Object {
 	var stored []any
-	for _, version := range value.ListAt(crd.Tree, "spec", "versions") {
+	for _, version := range value.ListAt(crd.Tree(), "spec", "versions") {
 		if value.At[bool](version, "storage") {
 			stored = append(stored, value.StringAt(version, "name"))
 		}
 	}
-	names := value.MapAt(crd.Tree, "spec", "names")
+	names := value.MapAt(crd.Tree(), "spec", "names")
 	kind := value.StringAt(names, "kind")
 	return crd.With(map[string]any{
 		"acceptedNames":  value.Merge(map[string]any{"singular": strings.ToLower(kind), "listKind": kind + "List"}, names),

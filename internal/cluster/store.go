@@ -90,7 +90,7 @@ func (s *store) list(kind schema.GroupKind, namespace string) *listing {
 	}
 	l.trees = make([]any, len(l.objects))
 	for i, o := range sortedByKey(l.objects) {
-		l.trees[i] = o.Tree
+		l.trees[i] = o.Tree()
 	}
 	if b.listings == nil {
 		b.listings = map[string]*listing{}
@@ -149,7 +149,7 @@ func linksOf(o *kube.Object) []link {
 		return nil
 	}
 	links := []link{{hasUID, o.UID()}}
-	for _, owner := range value.ListAt(o.Tree, "metadata", "ownerReferences") {
+	for _, owner := range value.ListAt(o.Tree(), "metadata", "ownerReferences") {
 		links = append(links, link{ownedBy, value.StringAt(owner, "uid")})
 	}
 	if labels := o.Labels(); labels.Has(policyNameLabel) {

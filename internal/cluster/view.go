@@ -72,7 +72,7 @@ func (v *view) List(kind schema.GroupKind, namespace string) []any {
 		trees := []any{}
 		for _, o := range l.objects {
 			if seen := v.Get(o.Key); seen != nil {
-				trees = append(trees, seen.Tree)
+				trees = append(trees, seen.Tree())
 			}
 		}
 		return trees
@@ -114,7 +114,7 @@ func (v *view) edited(l *listing, at int) []any {
 	e.at = at
 	switch {
 	case key.swap:
-		e.trees[from], e.trees[at] = l.trees[from], v.old.Tree
+		e.trees[from], e.trees[at] = l.trees[from], v.old.Tree()
 		return e.trees
 	case at > from:
 		copy(e.trees[from:at], l.trees[from:at])

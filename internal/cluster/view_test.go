@@ -25,13 +25,13 @@ func TestRequestSeesItsOldSelf(t *testing.T) {
 		i := random.IntN(len(objects))
 		var want []any
 		for _, o := range objects {
-			want = append(want, o.Tree)
+			want = append(want, o.Tree())
 		}
 		if world.self, world.old = objects[i], nil; random.IntN(2) == 0 {
 			want = slices.Delete(want, i, i+1)
 		} else {
 			world.old = objects[i].With("old", "data", "k")
-			want[i] = world.old.Tree
+			want[i] = world.old.Tree()
 		}
 		if got := world.List(schema.GroupKind{Kind: "ConfigMap"}, ""); !value.Equal(got, want) || world.Get(world.self.Key) != world.old {
 			t.Fatalf("%s with old %v sees %s", world.self, world.old != nil, value.JSON(got))

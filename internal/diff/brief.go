@@ -8,9 +8,8 @@ import (
 // Brief is Hunks with the fields that are the same left out, so that the
 // lines around a change are the path to it.
 func Brief(before, after *kube.Object) string {
-	x, y := *before, *after
-	x.Tree, y.Tree = differing(before.Tree, after.Tree), differing(after.Tree, before.Tree)
-	return Hunks(&x, &y)
+	x, y := before.Tree(), after.Tree()
+	return Hunks(before.Holding(differing(x, y)), after.Holding(differing(y, x)))
 }
 
 // differing returns the fields of own that other does not have alike.

@@ -28,12 +28,12 @@ func masked(o, other *kube.Object, mark string) string {
 	if o == nil {
 		return ""
 	}
-	tree := o.Tree
+	tree := o.Tree()
 	for _, path := range redact.Paths(o) {
 		mask := redact.Mask
 		if other != nil {
-			own, _ := value.Lookup(o.Tree, path...)
-			if theirs, ok := value.Lookup(other.Tree, path...); ok && !value.Equal(own, theirs) {
+			own, _ := value.Lookup(o.Tree(), path...)
+			if theirs, ok := value.Lookup(other.Tree(), path...); ok && !value.Equal(own, theirs) {
 				mask += mark
 			}
 		}

@@ -138,7 +138,7 @@ func TestMutationOrder(t *testing.T) {
 
 func TestSelfVariable(t *testing.T) {
 	got := review(t, policy("p", "", `mutate: {patchStrategicMerge: {spec: {containers: [{name: a, image: "mirror/{{@}}"}]}}}`), pod, nil)
-	if image := value.StringAt(got.Object.Tree, "spec", "containers", "0", "image"); image != "mirror/a:1" {
+	if image := value.StringAt(got.Object.Tree(), "spec", "containers", "0", "image"); image != "mirror/a:1" {
 		t.Errorf("got %q", image)
 	}
 }

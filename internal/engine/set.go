@@ -69,10 +69,10 @@ func Compile(docs []*kube.Object, opts Options) (*Set, diag.List) {
 	docs = kube.Filter(docs, IsPolicy)
 	policies, each := make([]*rule.Policy, len(docs)), make([]diag.List, len(docs))
 	parallel.For(opts.Workers, len(docs), func(i int) {
-		if classic.IsPolicy(docs[i]) {
-			policies[i], each[i] = classics.Compile(docs[i])
+		if doc := docs[i].Open(); classic.IsPolicy(doc) {
+			policies[i], each[i] = classics.Compile(doc)
 		} else {
-			policies[i], each[i] = cels.Compile(docs[i])
+			policies[i], each[i] = cels.Compile(doc)
 		}
 		for _, problem := range each[i] {
 			problem.Message = docs[i].String() + ": " + problem.Message
@@ -89,7 +89,7 @@ func withoutRepeats(docs []*kube.Object) (unique []*kube.Object, problems diag.L
 	seen := map[kube.Key]*kube.Object{}
 	for _, doc := range docs {
 		first, repeated := seen[doc.Key]
-		if repeated && value.Equal(value.Without(first.Tree, "metadata"), value.Without(doc.Tree, "metadata")) {
+		if repeated && value.Equal(value.Without(first.Tree(), "metadata"), value.Without(doc.Tree(), "metadata")) {
 			continue
 		}
 		if repeated {

@@ -17,7 +17,7 @@ import (
 func describe(outcome *rule.Outcome) []string {
 	var lines []string
 	for _, event := range Of(outcome) {
-		tree := event.Tree
+		tree := event.Tree()
 		lines = append(lines, fmt.Sprintf("%s %s %s on %s in %s, %s: %s", tree["reportingComponent"], tree["type"], tree["reason"],
 			value.StringAt(tree, "involvedObject", "name"), event.Namespace, tree["action"], tree["message"]))
 	}
@@ -62,7 +62,7 @@ func TestLongMessagesAreCut(t *testing.T) {
 	outcome := outcometest.Sample(t)
 	outcome.Requests[1].Message = strings.Repeat("é", maxMessage)
 	all := Of(outcome)
-	message := value.StringAt(all[len(all)-1].Tree, "message")
+	message := value.StringAt(all[len(all)-1].Tree(), "message")
 	if len(message) > maxMessage || !utf8.ValidString(message) || !strings.HasSuffix(message, "é...") {
 		t.Errorf("got %d bytes: %q", len(message), message)
 	}

@@ -22,7 +22,7 @@ type change struct {
 	failure        error        // why the text was not edited
 }
 
-func (c *change) changed() bool { return !value.Equal(c.written.Tree, c.fixed.Tree) }
+func (c *change) changed() bool { return !value.Equal(c.written.Tree(), c.fixed.Tree()) }
 
 func (c *change) ruleNames() string {
 	var names []string
@@ -55,7 +55,7 @@ func mutate(in Input) []*change {
 // that the API server adds before and between the rules are thus never part of it.
 func replay(written *kube.Object, trace *rule.Trace, schema kube.Schema) *change {
 	c := &change{written: written}
-	var tree any = written.Tree
+	var tree any = written.Tree()
 	for _, step := range trace.Steps {
 		result := step.Result
 		if result == nil || result.Rule.Phase != rule.Mutate {
@@ -65,14 +65,14 @@ func replay(written *kube.Object, trace *rule.Trace, schema kube.Schema) *change
 			c.broken = result
 		}
 		if patched := result.Details().Patched; patched != nil {
-			next := rebase(tree, step.Seen.Object.Tree, patched.Tree, schema)
+			next := rebase(tree, step.Seen.Object.Tree(), patched.Tree(), schema)
 			if !value.Equal(keepOrder(tree, next, schema), tree) && !slices.Contains(c.rules, result.Rule) {
 				c.rules = append(c.rules, result.Rule)
 			}
 			tree = next
 		}
 	}
-	c.fixed = written.WithTree(value.MapAt(keepOrder(written.Tree, tree, schema)))
+	c.fixed = written.WithTree(value.MapAt(keepOrder(written.Tree(), tree, schema)))
 	return c
 }
 
@@ -80,7 +80,7 @@ func replay(written *kube.Object, trace *rule.Trace, schema kube.Schema) *change
 // No second run can tell, since kpol derives such values from the object and the rule.
 func (c *change) isRandom() bool {
 	return slices.ContainsFunc(c.rules, func(meta *rule.Meta) bool {
-		tree, _ := value.Lookup(meta.Policy.Tree, meta.Pos.Path...)
+		tree, _ := value.Lookup(meta.Policy.Tree(), meta.Pos.Path...)
 		text := value.JSON(tree)
 		return strings.Contains(text, "random(") || strings.Contains(text, "request.uid")
 	})
@@ -88,19 +88,19 @@ func (c *change) isRandom() bool {
 
 // isShadowed reports whether the change sets a key in a Secret's data that its stringData overrides.
 func (c *change) isShadowed() bool {
-	return redact.IsSecret(c.fixed) && slices.ContainsFunc(value.Keys(value.MapAt(c.fixed.Tree, "stringData")), func(key string) bool {
-		return value.StringAt(c.fixed.Tree, "data", key) != value.StringAt(c.written.Tree, "data", key)
+	return redact.IsSecret(c.fixed) && slices.ContainsFunc(value.Keys(value.MapAt(c.fixed.Tree(), "stringData")), func(key string) bool {
+		return value.StringAt(c.fixed.Tree(), "data", key) != value.StringAt(c.written.Tree(), "data", key)
 	})
 }
 
 // difference returns the values that the change writes, by their path.
 func (c *change) difference() map[string]any {
 	written := map[string]any{}
-	value.Walk(c.fixed.Tree, func(path value.Path, node any) {
+	value.Walk(c.fixed.Tree(), func(path value.Path, node any) {
 		if isCollection(node) {
 			return
 		}
-		if old, ok := value.Lookup(c.written.Tree, path...); !ok || !value.Equal(old, node) {
+		if old, ok := value.Lookup(c.written.Tree(), path...); !ok || !value.Equal(old, node) {
 			written[path.String()] = node
 		}
 	})

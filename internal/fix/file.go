@@ -28,7 +28,7 @@ func editFile(text string, changes []*change) string {
 			c.failure = errEncoding
 			continue
 		}
-		name := value.StringAt(c.written.Tree, "metadata", "name")
+		name := value.StringAt(c.written.Tree(), "metadata", "name")
 		byName[name] = append(byName[name], c)
 	}
 	documents, _ := loader.ParseDocuments("", []byte(text)) // the loader has reported the broken ones
@@ -67,10 +67,10 @@ func substitute(tree any, pending map[string][]*change, made *[]*change) any {
 		}
 		return object
 	}
-	if i := slices.IndexFunc(pending[name], func(c *change) bool { return value.Equal(tree, asWritten(c.written.Tree)) }); i >= 0 {
+	if i := slices.IndexFunc(pending[name], func(c *change) bool { return value.Equal(tree, asWritten(c.written.Tree())) }); i >= 0 {
 		c := pending[name][i]
 		pending[name], *made = slices.Delete(pending[name], i, i+1), append(*made, c)
-		return asWritten(c.fixed.Tree)
+		return asWritten(c.fixed.Tree())
 	}
 	items := slices.Clone(value.ListAt(tree, "items"))
 	if len(items) == 0 || !strings.HasSuffix(value.StringAt(tree, "kind"), "List") {

@@ -55,7 +55,7 @@ func drawPolicy(t *rapid.T) string {
 
 // content returns an object without server fields, and with its containers in one order.
 func content(o *kube.Object) map[string]any {
-	containers := slices.SortedFunc(slices.Values(value.ListAt(o.Tree, "spec", "containers")), func(a, b any) int {
+	containers := slices.SortedFunc(slices.Values(value.ListAt(o.Tree(), "spec", "containers")), func(a, b any) int {
 		return strings.Compare(value.StringAt(a, "name"), value.StringAt(b, "name"))
 	})
 	return value.With(cluster.Content(o), containers, "spec", "containers")

@@ -21,7 +21,7 @@ func Admit(o *Object) *Object {
 }
 
 func withItem(o *Object, item any, path ...string) *Object {
-	list := value.ListAt(o.Tree, path...)
+	list := value.ListAt(o.Tree(), path...)
 	if slices.ContainsFunc(list, func(other any) bool { return value.Equal(item, other) }) {
 		return o
 	}
@@ -33,7 +33,7 @@ func admitPod(o *Object) *Object {
 	if o.Group != "" || o.Kind != "Pod" {
 		return o
 	}
-	pod := draft{tree: o.Tree}
+	pod := draft{tree: o.Tree()}
 	pod.edit("spec", func(spec *draft) {
 		aliasServiceAccount(spec)
 		spec.fill("serviceAccountName", "default")

@@ -43,7 +43,7 @@ func TestAgainstAPIServer(t *testing.T) {
 			for _, field := range []string{"managedFields", "uid", "resourceVersion", "generation", "creationTimestamp"} {
 				want = value.Without(want, "metadata", field)
 			}
-			if diff := cmp.Diff(want, kube.Admit(catalog.Default(o)).Tree); diff != "" {
+			if diff := cmp.Diff(want, kube.Admit(catalog.Default(o)).Tree()); diff != "" {
 				t.Errorf("-server +kpol:\n%s", diff)
 			}
 		})

@@ -44,7 +44,7 @@ func NewCatalog(objects []*Object) *Catalog {
 		if !object.IsCRD() {
 			continue
 		}
-		if def := defineCustom(value.MapAt(object.Tree, "spec")); def.Group != "" && def.Kind != "" {
+		if def := defineCustom(value.MapAt(object.Tree(), "spec")); def.Group != "" && def.Kind != "" {
 			c.add(def)
 		}
 	}

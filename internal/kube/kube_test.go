@@ -82,7 +82,7 @@ func TestDefault(t *testing.T) {
 		{"a CRD's defaults nest", "apiVersion: example.com/v1, kind: Mouse", "spec", `{"legs":4,"nickname":"none","wild":false}`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			got, _ := value.Lookup(catalog.Default(object(t, "{"+tt.object+"}")).Tree, strings.Split(tt.path, ".")...)
+			got, _ := value.Lookup(catalog.Default(object(t, "{"+tt.object+"}")).Tree(), strings.Split(tt.path, ".")...)
 			if value.JSON(got) != tt.want {
 				t.Errorf("%s of {%s} = %s, want %s", tt.path, tt.object, value.JSON(got), tt.want)
 			}
@@ -94,12 +94,12 @@ func TestDefaultIsIdempotentAndLeavesItsInputAlone(t *testing.T) {
 	objects := samples(t)
 	catalog := kube.NewCatalog(objects)
 	for _, o := range objects {
-		before := value.JSON(o.Tree)
+		before := value.JSON(o.Tree())
 		once := kube.Admit(catalog.Default(o))
 		if twice := kube.Admit(catalog.Default(once)); twice != once {
-			t.Errorf("%s at line %d was copied again:\n%s\n%s", o.Kind, o.Source.Line, value.JSON(once.Tree), value.JSON(twice.Tree))
+			t.Errorf("%s at line %d was copied again:\n%s\n%s", o.Kind, o.Source.Line, value.JSON(once.Tree()), value.JSON(twice.Tree()))
 		}
-		if value.JSON(o.Tree) != before {
+		if value.JSON(o.Tree()) != before {
 			t.Errorf("%s at line %d was written to", o.Kind, o.Source.Line)
 		}
 	}

@@ -19,10 +19,10 @@ func (c *Catalog) Default(o *Object) *Object {
 	var tree any
 	var changed bool
 	if t, ok := goTypes()[o.GVK()]; ok {
-		tree, changed = shapeOf(t).normalize(o.Tree)
+		tree, changed = shapeOf(t).normalize(o.Tree())
 	} else {
 		var defaulted bool
-		tree, changed = envelope().normalize(o.Tree)
+		tree, changed = envelope().normalize(o.Tree())
 		tree, defaulted = defaultCustom(tree, c.CRDSchema(o.GVK()))
 		changed = changed || defaulted
 	}

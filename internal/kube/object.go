@@ -55,8 +55,10 @@ func (k Key) Compare(other Key) int {
 type Object struct {
 	Key
 	Version string
-	Tree    map[string]any
 	Source  *diag.Source // nil for an object that no file holds
+
+	tree   map[string]any
+	recipe *recipe
 }
 
 // New wraps a tree. An object with only a generateName goes by that.
@@ -71,7 +73,7 @@ func New(tree map[string]any, source *diag.Source) *Object {
 			Name:      cmp.Or(value.StringAt(metadata, "name"), value.StringAt(metadata, "generateName")),
 		},
 		Version: gv.Version,
-		Tree:    tree,
+		tree:    tree,
 		Source:  source,
 	}
 }
@@ -87,25 +89,30 @@ func ParseAPIVersion(apiVersion string) schema.GroupVersion {
 // WithTree returns an object from the same source with other content.
 func (o *Object) WithTree(tree map[string]any) *Object { return New(tree, o.Source) }
 
+// Holding is WithTree for content that does not say what it is: the key and version stay.
+func (o *Object) Holding(tree map[string]any) *Object {
+	return &Object{Key: o.Key, Version: o.Version, Source: o.Source, tree: tree}
+}
+
 // With returns the object with v at path.
 func (o *Object) With(v any, path ...string) *Object {
-	return o.WithTree(value.With(o.Tree, v, path...))
+	return o.WithTree(value.With(o.Tree(), v, path...))
 }
 
 // Pos returns the position of the object's document.
 func (o *Object) Pos() diag.Pos { return diag.Pos{Source: o.Source} }
 
 // APIVersion returns the apiVersion field.
-func (o *Object) APIVersion() string { return value.StringAt(o.Tree, "apiVersion") }
+func (o *Object) APIVersion() string { return o.text("apiVersion") }
 
 // GVK returns the object's group, version and kind.
 func (o *Object) GVK() schema.GroupVersionKind { return o.GroupKind().WithVersion(o.Version) }
 
 // Labels returns metadata.labels, which may be nil.
-func (o *Object) Labels() Labels { return value.MapAt(o.Tree, "metadata", "labels") }
+func (o *Object) Labels() Labels { return value.MapAt(o.Tree(), "metadata", "labels") }
 
 // Annotations returns metadata.annotations, which may be nil.
-func (o *Object) Annotations() Labels { return value.MapAt(o.Tree, "metadata", "annotations") }
+func (o *Object) Annotations() Labels { return value.MapAt(o.Tree(), "metadata", "annotations") }
 
 // Labels is a label or annotation map that selectors can read without a copy.
 type Labels map[string]any

@@ -4,14 +4,12 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
-
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // UID returns metadata.uid. An object without one gets a UID derived from its
 // key, so that it is the same in every run.
 func (o *Object) UID() string {
-	if uid := value.StringAt(o.Tree, "metadata", "uid"); uid != "" {
+	if uid := o.text("metadata", "uid"); uid != "" {
 		return uid
 	}
 	return DeriveUID(o.Group, o.Kind, o.Namespace, o.Name)

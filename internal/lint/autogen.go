@@ -73,7 +73,7 @@ func (l *linter) checkControllers(policy *rule.Policy, annotation string) {
 }
 
 func (l *linter) checkCELAutogen(policy *rule.Policy) {
-	spec, at := value.MapAt(policy.Tree, "spec"), policy.Pos().Field("spec")
+	spec, at := value.MapAt(policy.Tree(), "spec"), policy.Pos().Field("spec")
 	if slices.ContainsFunc(policy.Rules, func(r rule.Rule) bool { return r.Meta().Autogen }) {
 		l.checkMoved(policy, spec, at)
 		return

@@ -17,7 +17,7 @@ func (l *linter) checkCEL(policy *rule.Policy) {
 	if policy.JSON {
 		return
 	}
-	spec, at := value.MapAt(policy.Tree, "spec"), policy.Pos().Field("spec")
+	spec, at := value.MapAt(policy.Tree(), "spec"), policy.Pos().Field("spec")
 	constraints := value.MapAt(spec, "matchConstraints")
 	resourceRules := value.ListAt(constraints, "resourceRules")
 	for i, r := range resourceRules {
@@ -107,7 +107,7 @@ func (l *linter) checkCELLifecycle(policy *rule.Policy) {
 		return
 	}
 	meta := policy.Rules[0].Meta()
-	spec, at := value.MapAt(policy.Tree, "spec"), policy.Pos().Field("spec")
+	spec, at := value.MapAt(policy.Tree(), "spec"), policy.Pos().Field("spec")
 	clones := false // copies outlive a GeneratingPolicy
 	walkText(spec, func(place value.Path, text string) {
 		clones = clones || strings.Contains(text, "resource.Get(") || strings.Contains(text, "resource.List(")

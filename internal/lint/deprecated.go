@@ -18,7 +18,7 @@ func (l *linter) deprecatedFields(node any, at diag.Pos, successors map[string]s
 }
 
 func (l *linter) checkDeprecatedSettings(policy *rule.Policy) {
-	l.deprecatedFields(policy.Tree["spec"], policy.Pos().Field("spec"), map[string]string{
+	l.deprecatedFields(policy.Tree()["spec"], policy.Pos().Field("spec"), map[string]string{
 		"validationFailureAction":          "set validate.failureAction in each rule",
 		"validationFailureActionOverrides": "set validate.failureActionOverrides in each rule",
 		"failurePolicy":                    "set webhookConfiguration.failurePolicy",

@@ -34,7 +34,7 @@ func (l *linter) checkExceptions(docs []*kube.Object, compiled []*rule.Policy) {
 		if doc.Kind != "PolicyException" {
 			continue
 		}
-		spec, at := value.MapAt(doc.Tree, "spec"), doc.Pos().Field("spec")
+		spec, at := value.MapAt(doc.Tree(), "spec"), doc.Pos().Field("spec")
 		for i, ref := range value.ListAt(spec, "policyRefs") {
 			requirePolicy(value.StringAt(ref, "kind")+" "+value.StringAt(ref, "name"), cels, at.Field("policyRefs").Index(i).Field("name"))
 		}

@@ -120,7 +120,7 @@ func (l *linter) checkPolicy(policy *rule.Policy) {
 }
 
 func (l *linter) checkCleanup(policy *rule.Policy) {
-	spec, at := value.MapAt(policy.Tree, "spec"), policy.Pos().Field("spec")
+	spec, at := value.MapAt(policy.Tree(), "spec"), policy.Pos().Field("spec")
 	l.checkKinds(spec, at)
 	l.checkDeprecated(spec, at)
 }

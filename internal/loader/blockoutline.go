@@ -6,7 +6,7 @@ import "strings"
 // indentation. Most manifests are so, and parsing them a second time was a
 // fifth of a run. The text is known to parse. It returns nil for any other style.
 func blockOutline(text string) *place {
-	var r blockReader
+	r := blockReader{lines: make([]blockLine, 0, strings.Count(text, "\n")+1)}
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
@@ -21,7 +21,8 @@ func blockOutline(text string) *place {
 	if len(r.lines) == 0 {
 		return nil
 	}
-	top := r.lines[0].place()
+	r.places = make([]place, 0, len(r.lines)*5/4)
+	top := r.place(r.lines[0])
 	if !r.block(top, false) || len(r.lines) > 0 {
 		return nil
 	}
@@ -36,10 +37,6 @@ type blockLine struct {
 
 func (l blockLine) rest() string { return l.text[l.start:] }
 func (l blockLine) isItem() bool { return strings.HasPrefix(l.rest(), "- ") }
-
-func (l blockLine) place() *place {
-	return &place{text: l.text, line: l.number, column: l.start + 1, list: strings.HasPrefix(l.rest(), "[")}
-}
 
 func (l blockLine) after(n int) blockLine {
 	l.start = len(l.text) - len(strings.TrimLeft(l.text[l.start+n:], " "))
@@ -77,7 +74,18 @@ func startsPlain(text string) bool {
 		text != "-" && !strings.HasPrefix(text, "- ") && !strings.HasPrefix(text, "---")
 }
 
-type blockReader struct{ lines []blockLine }
+type blockReader struct {
+	lines  []blockLine
+	places []place // room for many, to allocate them together
+}
+
+func (r *blockReader) place(l blockLine) *place {
+	if len(r.places) == cap(r.places) {
+		r.places = make([]place, 0, len(r.lines)+8)
+	}
+	r.places = append(r.places, place{text: l.text, line: l.number, column: l.start + 1, list: strings.HasPrefix(l.rest(), "[")})
+	return &r.places[len(r.places)-1]
+}
 
 // block reads the map or list that starts on the next line into p. A map in a list gives p its name.
 func (r *blockReader) block(p *place, inList bool) bool {
@@ -101,7 +109,7 @@ func (r *blockReader) block(p *place, inList bool) bool {
 
 func (r *blockReader) item() (*place, string) {
 	line := r.lines[0].after(1)
-	p := line.place()
+	p := r.place(line)
 	if line.key() != "" {
 		if r.lines[0] = line; r.block(p, true) {
 			return p, ""
@@ -126,11 +134,11 @@ func (r *blockReader) field() (*place, string) {
 		if !ok {
 			return nil, ""
 		}
-		p := rest.place()
+		p := r.place(rest)
 		p.key = key
 		return p, text
 	}
-	p := line.place()
+	p := r.place(line)
 	p.key = key
 	nested := len(r.lines) > 0 && (r.lines[0].start > line.start || r.lines[0].start == line.start && r.lines[0].isItem())
 	if !nested || !r.block(p, false) {

@@ -29,7 +29,7 @@ func (r *Result) checkKind(o *kube.Object) {
 
 // checkMetadata reports what an API server would refuse in any kind. The object is judged all the same.
 func (r *Result) checkMetadata(o *kube.Object) {
-	metadata := value.MapAt(o.Tree, "metadata")
+	metadata := value.MapAt(o.Tree(), "metadata")
 	wantString := func(report func(diag.Pos, diag.Code, string, ...any), v any, path ...string) {
 		if _, ok := v.(string); !ok && v != nil {
 			at := o.Pos().Field("metadata").Field(path...)

@@ -64,20 +64,20 @@ func (r *Result) addTyped(tree map[string]any, source *diag.Source) {
 	case isToolConfiguration(object):
 		r.Skipped = append(r.Skipped, Skip{source.File, object.Kind + " configures a tool, not a cluster"})
 	default:
-		r.Objects = append(r.Objects, object)
+		r.Objects = append(r.Objects, object.Rest())
 		r.checkKind(object)
 		r.checkMetadata(object)
 	}
 }
 
 func isList(o *kube.Object) bool {
-	_, hasItems := o.Tree["items"]
+	_, hasItems := o.Tree()["items"]
 	return o.Kind == "List" || hasItems && strings.HasSuffix(o.Kind, "List")
 }
 
 func (r *Result) addItems(list *kube.Object) {
-	items, ok := list.Tree["items"].([]any)
-	if !ok && list.Tree["items"] != nil {
+	items, ok := list.Tree()["items"].([]any)
+	if !ok && list.Tree()["items"] != nil {
 		r.Diagnostics.Errorf(list.Pos().Field("items"), CodeObject, "items must be a list")
 	}
 	for i, source := range itemSources(list.Source, items) {

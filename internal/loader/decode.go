@@ -25,7 +25,7 @@ var (
 )
 
 // decode returns a document's tree, which is nil if it is empty or has a failure.
-func (d *decoder) decode(text *documentText) (tree any, warnings diag.List, failure *diag.Diagnostic) {
+func decode(text *documentText) (tree any, warnings diag.List, failure *diag.Diagnostic) {
 	if len(text.text) > maxSize {
 		return nil, nil, explain(text, errTooBig)
 	}
@@ -35,7 +35,7 @@ func (d *decoder) decode(text *documentText) (tree any, warnings diag.List, fail
 	}
 	parsed, repeats, err := parse(text.text)
 	if err == nil {
-		tree, err = d.tree(parsed)
+		tree, err = toTree(parsed)
 	}
 	if err != nil {
 		return nil, nil, explain(text, err)

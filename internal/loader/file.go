@@ -36,21 +36,16 @@ func newFile(name string, data []byte) *file {
 // decodeFiles spreads documents, not files, over the workers: one file may hold them all.
 func decodeFiles(files []*file, workers int) {
 	var parts []*part
-	size := 0
 	for _, f := range files {
 		for i := range f.parts {
 			parts = append(parts, &f.parts[i])
-			size += len(f.parts[i].text.text)
 		}
 	}
-	parallel.ForWorker(workers, len(parts), func() func(int) {
-		decoder := newDecoder(size)
-		return func(i int) { parts[i].decode(decoder) }
-	})
+	parallel.For(workers, len(parts), func(i int) { parts[i].decode() })
 }
 
-func (p *part) decode(decoder *decoder) {
-	tree, warnings, failure := decoder.decode(p.text)
+func (p *part) decode() {
+	tree, warnings, failure := decode(p.text)
 	if p.failure = failure; tree == nil {
 		return
 	}

@@ -1,7 +1,6 @@
 // Package loader reads Kubernetes objects from files, folders and standard
 // input, as kubectl reads them. A broken document becomes a diagnostic and
-// hides no other. Equal subtrees are stored once, within and across objects,
-// so nothing may ever write to a loaded tree.
+// hides no other. The objects are at rest.
 package loader
 
 import (
@@ -155,9 +154,8 @@ func ReadDocuments(name string) ([]Document, diag.List) {
 func ParseDocuments(name string, data []byte) ([]Document, diag.List) {
 	var documents []Document
 	var problems diag.List
-	decoder := newDecoder(len(data))
 	for _, text := range split(name, data) {
-		tree, warnings, failure := decoder.decode(text)
+		tree, warnings, failure := decode(text)
 		problems.Join(warnings)
 		if failure != nil {
 			problems = append(problems, failure)

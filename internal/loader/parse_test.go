@@ -130,7 +130,7 @@ func TestLocate(t *testing.T) {
   dup: 2
 `
 	object := Parse("f", []byte(text)).Objects[1]
-	containers := value.ListAt(object.Tree, "spec", "containers")
+	containers := value.ListAt(object.Tree(), "spec", "containers")
 	injected := object.With(slices.Concat([]any{map[string]any{"name": "new"}}, containers), "spec", "containers")
 	for _, tt := range []struct {
 		name, path string
@@ -144,8 +144,8 @@ func TestLocate(t *testing.T) {
 		{"a missing top field", "status", nil, "f:6 ", false},
 		{"a merged field, at its anchor", "spec.containers.1.image", nil, "f:12:12     image: shared", true},
 		{"the last duplicate", "spec.dup", nil, "f:19:8   dup: 2", true},
-		{"an item that moved", "spec.containers.1.image", injected.Tree, "f:15:14       image: nginx", true},
-		{"an item that was added", "spec.containers.0.image", injected.Tree, "f:13:3   containers:", false},
+		{"an item that moved", "spec.containers.1.image", injected.Tree(), "f:15:14       image: nginx", true},
+		{"an item that was added", "spec.containers.0.image", injected.Tree(), "f:13:3   containers:", false},
 	} {
 		at := object.Pos().Field(strings.Split(tt.path, ".")...).LocateIn(tt.tree)
 		if got := at.String() + " " + at.Text; got != tt.want || at.Exact != tt.exact {

@@ -9,8 +9,6 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
-
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // yamlNode draws flow YAML out of the scalars on which readers disagree.
@@ -59,14 +57,6 @@ func TestTreesAreThoseThatKubectlSends(t *testing.T) {
 			t.Fatalf("%s\ngave %#v\nwant %#v", text, documents[0].Tree, want)
 		}
 	})
-}
-
-func TestEqualSubtreesAreStoredOnce(t *testing.T) {
-	documents, _ := ParseDocuments("f", []byte(strings.Repeat("# room in the table\n", 10_000)+"[{a: [1]}, {a: [1]}]"))
-	first, second := value.MapAt(documents[0].Tree, "0"), value.MapAt(documents[0].Tree, "1")
-	if reflect.ValueOf(first).Pointer() != reflect.ValueOf(second).Pointer() {
-		t.Error("two equal maps are two maps")
-	}
 }
 
 func BenchmarkParse(b *testing.B) {

@@ -65,7 +65,7 @@ spec:
     - name: app
       image: nginx:latest
 `))
-	app, _ := value.Lookup(pod.Tree, "spec", "containers", "0")
+	app, _ := value.Lookup(pod.Tree(), "spec", "containers", "0")
 	injected := pod.With([]any{map[string]any{"name": "proxy", "image": "proxy:latest"}, app}, "spec", "containers")
 	web := Created(pod,
 		rule.Result{Rule: inject, Status: rule.Pass, Message: "mutated Pod/web", Detail: &rule.Detail{Patched: injected}},
@@ -84,7 +84,7 @@ spec:
 	shop := Created(namespace,
 		rule.Result{Rule: team, Status: rule.Skip, Cause: rule.CausePreexisting, Message: "It had no team before."},
 		rule.Result{Rule: tag, Status: rule.Pass})
-	generated := kube.New(Object(tb, "-", "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, namespace: shop}}").Tree, nil)
+	generated := kube.New(Object(tb, "-", "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, namespace: shop}}").Tree(), nil)
 
 	return &rule.Outcome{
 		Now:      time.Unix(1_800_000_000, 0),

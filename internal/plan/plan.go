@@ -82,7 +82,7 @@ func compareManifests(c *cluster.Cluster, before, after []*kube.Object) *manifes
 	for _, old := range before {
 		old = c.Place(old)
 		same := slices.IndexFunc(copies[old.Key], func(o *kube.Object) bool {
-			return edit.unchanged[o.Source] == nil && value.Equal(o.Tree, old.Tree)
+			return edit.unchanged[o.Source] == nil && value.Equal(o.Tree(), old.Tree())
 		})
 		if same >= 0 {
 			old = copies[old.Key][same]
@@ -139,7 +139,7 @@ func unchangedPolicies(earlier, outcome *rule.Outcome) map[kube.Key]bool {
 	}
 	same := map[kube.Key]bool{}
 	for _, policy := range outcome.Policies {
-		same[policy.Key] = old[policy.Key] != nil && value.Equal(old[policy.Key].Tree, policy.Tree)
+		same[policy.Key] = old[policy.Key] != nil && value.Equal(old[policy.Key].Tree(), policy.Tree())
 	}
 	return same
 }

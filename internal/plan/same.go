@@ -40,7 +40,7 @@ func Compare(before, after *rule.Outcome) []Difference {
 		was, is := earlier[key].of(find(before.Objects, key)), current[key].of(find(after.Objects, key))
 		d := Difference{Key: key, Before: was.treatment(), After: is.treatment()}
 		for i := range min(len(was.forms), len(is.forms)) {
-			if x, y := cluster.Essence(was.forms[i]), cluster.Essence(is.forms[i]); !value.Equal(x.Tree, y.Tree) {
+			if x, y := cluster.Essence(was.forms[i]), cluster.Essence(is.forms[i]); !value.Equal(x.Tree(), y.Tree()) {
 				d.Diff += diff.Brief(x, y)
 			}
 		}

@@ -27,10 +27,11 @@ func (e Entry) Locate() diag.Location {
 		return diag.Location{File: at.File, Line: at.Line}
 	}
 	at := object.Pos()
-	if e.Detail != nil && e.IsFinding() {
-		at.Path = e.Detail.Path
+	if e.Detail == nil || !e.IsFinding() {
+		return at.Locate()
 	}
-	return at.LocateIn(object.Tree)
+	at.Path = e.Detail.Path
+	return at.LocateIn(object.Excerpt(at.Path...))
 }
 
 // Root returns the kustomization, chart or Flux path that rendered the entry's object, or "".
@@ -47,7 +48,7 @@ func (e Entry) Unset() []string {
 	if object.Source == nil || len(object.Source.Unset) == 0 {
 		return nil
 	}
-	node, _ := value.Lookup(object.Tree, e.Details().Path...)
+	node, _ := value.Lookup(object.Tree(), e.Details().Path...)
 	text := value.JSON(node)
 	return slices.DeleteFunc(slices.Clone(object.Source.Unset), func(name string) bool { return !strings.Contains(text, "${"+name) })
 }

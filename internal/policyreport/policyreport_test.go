@@ -39,7 +39,7 @@ func TestScopes(t *testing.T) {
 	} {
 		var got []string
 		for _, report := range Objects(outcome, tt.opts) {
-			got = append(got, fmt.Sprint(report.Key, " ", len(value.ListAt(report.Tree, "results"))))
+			got = append(got, fmt.Sprint(report.Key, " ", len(value.ListAt(report.Tree(), "results"))))
 		}
 		if diff := cmp.Diff(tt.want, got); diff != "" {
 			t.Errorf("%s, -want +got:\n%s", tt.name, diff)
@@ -87,7 +87,7 @@ func TestResultFields(t *testing.T) {
 	review := outcometest.Created(outcometest.Object(t, "pod.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web"),
 		rule.Result{Rule: meta, Status: rule.Warn, Detail: &rule.Detail{Path: value.Path{"metadata", "name"}}})
 	review.Process = rule.BackgroundScan
-	got := value.MapAt(Objects(&rule.Outcome{Reviews: []*rule.Review{review}}, Options{})[0].Tree, "results", "0")
+	got := value.MapAt(Objects(&rule.Outcome{Reviews: []*rule.Review{review}}, Options{})[0].Tree(), "results", "0")
 	want := `{"category":"Cost","policy":"shop/p","properties":{"file":"pod.yaml","line":"4","owner":"ops","process":"background scan"},` +
 		`"result":"warn","scored":false,"source":"KyvernoValidatingPolicy"}`
 	if got := value.JSON(value.Without(got, "timestamp")); got != want {

@@ -35,8 +35,8 @@ func Paths(o *kube.Object) []value.Path {
 	}
 	var paths []value.Path
 	for _, field := range []string{"data", "stringData"} {
-		entries, ok := o.Tree[field].(map[string]any)
-		if !ok && o.Tree[field] != nil {
+		entries, ok := o.Tree()[field].(map[string]any)
+		if !ok && o.Tree()[field] != nil {
 			paths = append(paths, value.Path{field})
 		}
 		for _, key := range value.Keys(entries) {
@@ -57,7 +57,7 @@ func Text(text string, objects ...*kube.Object) string {
 			secrets = append(secrets, o.Source.Secrets...)
 		}
 		for _, path := range Paths(o) {
-			node, _ := value.Lookup(o.Tree, path...)
+			node, _ := value.Lookup(o.Tree(), path...)
 			if node == nil {
 				continue
 			}

@@ -15,7 +15,7 @@ import (
 func TestAPIServerAcceptsTheOutput(t *testing.T) {
 	var crds []*kube.Object
 	for _, crd := range apiservertest.KyvernoCRDs(t) {
-		if crd.Name == "updaterequests.kyverno.io" || value.StringAt(crd.Tree, "spec", "group") == "wgpolicyk8s.io" {
+		if crd.Name == "updaterequests.kyverno.io" || value.StringAt(crd.Tree(), "spec", "group") == "wgpolicyk8s.io" {
 			crds = append(crds, crd)
 		}
 	}
@@ -64,7 +64,7 @@ func checkAccepted(t *testing.T, server *apiservertest.Server, object *kube.Obje
 			t.Error(err)
 		}
 	})
-	if status := object.Tree["status"]; status != nil { // a create ignores it
+	if status := object.Tree()["status"]; status != nil { // a create ignores it
 		if _, err := server.Do(http.MethodPut, path+"/status?fieldValidation=Strict", value.With(stored, status, "status")); err != nil {
 			t.Error(err)
 		}

@@ -58,7 +58,7 @@ func (f finding) label() string {
 	detail := f.Details()
 	var parts []string
 	if len(detail.Path) > 0 && !f.at.Exact {
-		if _, ok := value.Lookup(f.Review.Object.Tree, detail.Path...); !ok {
+		if _, ok := value.Lookup(f.Review.Object.Tree(), detail.Path...); !ok {
 			parts = append(parts, f.field().String()+" is not set")
 		}
 	}
@@ -73,7 +73,7 @@ func (f finding) field() value.Path {
 	path := f.Details().Path
 	start := 0
 	for i := range path[:len(path)-1] {
-		if value.ListAt(f.Review.Object.Tree, path[:i]...) != nil {
+		if value.ListAt(f.Review.Object.Tree(), path[:i]...) != nil {
 			start = i + 1
 		}
 	}
@@ -127,7 +127,7 @@ func (f finding) problem() string {
 // origin says where the finding's value came from if the file does not show it, or else "".
 func (f finding) origin() string {
 	path, final := f.Details().Path, f.Review.Object
-	node, ok := value.Lookup(final.Tree, path...)
+	node, ok := value.Lookup(final.Tree(), path...)
 	if len(path) == 0 || !ok || f.Review.Submitted == nil {
 		return ""
 	}
@@ -137,10 +137,10 @@ func (f finding) origin() string {
 	}
 
 	var setBy *rule.Meta
-	earlier := follow(path, final.Tree, f.Review.Submitted.Tree)
+	earlier := follow(path, final.Tree(), f.Review.Submitted.Tree())
 	for _, result := range f.Review.Results {
 		if patches(result) {
-			later := follow(path, final.Tree, result.Detail.Patched.Tree)
+			later := follow(path, final.Tree(), result.Detail.Patched.Tree())
 			if !value.Equal(earlier, later) {
 				setBy = result.Rule
 			}

@@ -135,7 +135,7 @@ func (m *metrics) labelsOf(meta *rule.Meta) []string {
 
 // enforces reads the mode that a policy declares. Overrides and bindings are not the policy's own.
 func enforces(policy *rule.Policy) bool {
-	spec := value.MapAt(policy.Tree, "spec")
+	spec := value.MapAt(policy.Tree(), "spec")
 	if policy.Family != rule.Classic {
 		actions := value.ListAt(spec, "validationActions")
 		return spec["validations"] != nil && (actions == nil || slices.Contains(actions, any("Deny")))

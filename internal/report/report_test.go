@@ -86,7 +86,7 @@ func TestJSONAndYAMLSayWhatTheTreesSay(t *testing.T) {
 		scope := rapid.SampledFrom([]policyreport.Scope{policyreport.ByResource, policyreport.ByHelm}).Draw(t, "scope")
 		want := []any{}
 		for _, report := range policyreport.Objects(outcome, policyreport.Options{Scope: scope}) {
-			want = append(want, report.Tree)
+			want = append(want, report.Tree())
 		}
 
 		var fromJSON any
@@ -119,7 +119,7 @@ func TestObjectsCanBeReadBack(t *testing.T) {
 	outcome.Objects[0] = outcome.Objects[0].With([]any{"yes", "0644", "1e3", "2024-01-15", "a\n---\nb", 0.5, nil}, "odd")
 	read := loader.Parse("out", write("objects", outcome, Options{})).Objects
 	for i, want := range outcome.Objects {
-		if diff := cmp.Diff(want.Tree, read[i].Tree); diff != "" {
+		if diff := cmp.Diff(want.Tree(), read[i].Tree()); diff != "" {
 			t.Error(diff)
 		}
 	}

@@ -60,7 +60,7 @@ func (r *runner) compareWithFile(w *row, verb string, got *kube.Object, file str
 			continue
 		}
 		want, got = normalized(want, want), normalized(got, want)
-		if value.Equal(want.Tree, got.Tree) {
+		if value.Equal(want.Tree(), got.Tree()) {
 			return testrun.Check{}
 		}
 		return testrun.Check{
@@ -80,7 +80,7 @@ func missing(w *row, why string) testrun.Check {
 
 // normalized removes what the comparison ignores: empty values, and the labels that track generated objects.
 func normalized(o, want *kube.Object) *kube.Object {
-	tree := o.Tree
+	tree := o.Tree()
 	for name := range o.Labels() {
 		if strings.HasPrefix(name, cluster.LabelPrefix) || name == cluster.ManagedByLabel && want.Labels().Get(name) == "kyverno" {
 			tree = value.Without(tree, "metadata", "labels", name)

@@ -54,7 +54,7 @@ func Draft(dir string, inputs Files, base cluster.Options) (map[string][]byte, d
 	files := map[string][]byte{FileName: appendYAML([]byte(draftHeader), test, &r.test.Problems)}
 	for name, objects := range d.objects {
 		for _, o := range objects {
-			files[name] = appendYAML(append(files[name], "---\n"...), o.Tree, &r.test.Problems)
+			files[name] = appendYAML(append(files[name], "---\n"...), o.Tree(), &r.test.Problems)
 		}
 	}
 	return files, r.test.Problems
@@ -88,7 +88,7 @@ func (d *draft) expect(f finding, problems *diag.List) {
 	keep := func(field, suffix string, objects ...*kube.Object) {
 		name := path.Base(meta.Policy.Name) + "-" + strings.ToLower(meta.Policy.Kind) + suffix
 		for _, o := range objects {
-			for slices.ContainsFunc(d.objects[name+".yaml"], func(k *kube.Object) bool { return k.Key == o.Key && !value.Equal(k.Tree, o.Tree) }) {
+			for slices.ContainsFunc(d.objects[name+".yaml"], func(k *kube.Object) bool { return k.Key == o.Key && !value.Equal(k.Tree(), o.Tree()) }) {
 				name += "_"
 			}
 		}

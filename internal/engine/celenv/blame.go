@@ -102,7 +102,7 @@ func (r *Run) Blame(e *Expr) value.Path {
 	fields := r.fieldsRead(e, nil, make([]bool, len(r.scope.variables)))
 	if item, ok := r.lastItem.(treeMap); ok && r.Object != nil {
 		for _, field := range fields {
-			if i := slices.IndexFunc(value.ListAt(r.Object.Tree, field...), item.is); i >= 0 {
+			if i := slices.IndexFunc(value.ListAt(r.Object.Tree(), field...), item.is); i >= 0 {
 				return field.Index(i).Field(e.reads().item...)
 			}
 		}

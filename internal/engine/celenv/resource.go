@@ -103,7 +103,7 @@ func (l lookup) get(a args) (any, error) {
 	if object == nil {
 		return nil, fmt.Errorf("failed to get resource: %s %q not found", l.resource.GroupResource(), key.Name)
 	}
-	return object.Tree, nil
+	return object.Tree(), nil
 }
 
 func (l lookup) list(a args) (any, error) {

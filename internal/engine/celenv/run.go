@@ -141,7 +141,7 @@ func (*Run) tree(object *kube.Object, at value.Path) any {
 	if object == nil {
 		return types.NullValue
 	}
-	tree := object.Tree
+	tree := object.Tree()
 	for _, key := range at {
 		if tree, _ = tree[key].(map[string]any); tree == nil {
 			return types.NewErr("no such key: %s", key)
@@ -157,7 +157,7 @@ var requestTree = rule.Memo[any]{Compute: func(env *rule.Env) any {
 	tree := env.Tree()
 	for key, object := range map[string]*kube.Object{"object": env.Object, "oldObject": env.Old} {
 		if tree[key] = nil; object != nil {
-			tree[key] = object.Tree
+			tree[key] = object.Tree()
 		}
 	}
 	return tree
@@ -169,7 +169,7 @@ var namespaceTree = rule.Memo[any]{Compute: func(env *rule.Env) any {
 	}
 	name := env.Subject().Namespace
 	if namespace := env.World.Get(kube.NamespaceKey(name)); namespace != nil {
-		return namespace.Tree
+		return namespace.Tree()
 	}
 	metadata := map[string]any{"name": name, "labels": map[string]any(env.World.NamespaceLabels(name))}
 	return map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}

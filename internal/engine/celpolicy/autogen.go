@@ -118,12 +118,12 @@ func (v variant) rewrite(text string, fields *regexp.Regexp) string {
 
 // rewriteAll returns the spec of a policy with all of its text rewritten.
 func (v variant) rewriteAll(policy *rule.Policy) map[string]any {
-	return value.MapAt(value.MapStrings(policy.Tree["spec"], func(text string) string { return v.rewrite(text, podFields()) }))
+	return value.MapAt(value.MapStrings(policy.Tree()["spec"], func(text string) string { return v.rewrite(text, podFields()) }))
 }
 
 // countPodFields returns the number of places that rewriteAll changes.
 func countPodFields(policy *rule.Policy) int {
-	text := value.JSON(policy.Tree["spec"])
+	text := value.JSON(policy.Tree()["spec"])
 	count := 0
 	for _, root := range []string{"object.", "oldObject."} {
 		count += strings.Count(text, root+"spec") + strings.Count(text, root+"metadata") - strings.Count(text, root+"metadata.namespace")

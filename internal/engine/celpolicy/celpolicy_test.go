@@ -189,7 +189,7 @@ func TestMutations(t *testing.T) {
 			result := judge(t, doc("MutatingPolicy", pods+tt.spec), tt.object)
 			got := summary(result)
 			if patched := result.Details().Patched; patched != nil {
-				got = value.JSON(patched.Tree["spec"])
+				got = value.JSON(patched.Tree()["spec"])
 			}
 			if !strings.Contains(got, tt.want) {
 				t.Errorf("got %s\nwant %s", got, tt.want)
@@ -239,7 +239,7 @@ func TestEffects(t *testing.T) {
 			result := judge(t, tt.policy, pod)
 			got := summary(result)
 			if effects := result.Details().Effects; len(effects) == 1 {
-				if got = value.JSON(effects[0].Object.Tree["metadata"]); effects[0].Source != nil {
+				if got = value.JSON(effects[0].Object.Tree()["metadata"]); effects[0].Source != nil {
 					got += " from " + effects[0].Source.Path()
 				}
 			}
@@ -295,7 +295,7 @@ func TestInline(t *testing.T) {
 		`cel: {paramKind: {apiVersion: v1, kind: ConfigMap}, paramRef: {name: two, parameterNotFoundAction: Deny},
 			expressions: [{expression: "false", messageExpression: "'max ' + params.data.max"}]}`: "fail: max 1",
 	} {
-		tree := worldtest.Parse(t, "{"+spec+"}")[0].Tree
+		tree := worldtest.Parse(t, "{"+spec+"}")[0].Tree()
 		inline, problems := CompileInline(value.MapAt(tree, "cel"), value.ListAt(tree, "when"), diag.Pos{}, rule.Options{})
 		if problems != nil {
 			t.Fatal(problems.Err())

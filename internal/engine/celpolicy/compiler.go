@@ -101,7 +101,7 @@ func inOwnScope(doc *kube.Object) *kube.Object {
 	case namespaced && doc.Namespace == "":
 		return doc.With("default", "metadata", "namespace")
 	case !namespaced && doc.Namespace != "":
-		return doc.WithTree(value.Without(doc.Tree, "metadata", "namespace"))
+		return doc.WithTree(value.Without(doc.Tree(), "metadata", "namespace"))
 	}
 	return doc
 }
@@ -115,7 +115,7 @@ func decodeSpec[Spec any](doc *kube.Object) (*Spec, diag.List) {
 		Spec       Spec           `json:"spec" required:"true"`
 		Status     map[string]any `json:"status"`
 	}
-	problems := decode.Strict(doc.Tree, &document, doc.Pos())
+	problems := decode.Strict(doc.Tree(), &document, doc.Pos())
 	served := []string{"v1", "v1beta1", "v1alpha1"}
 	if strings.HasPrefix(doc.Kind, namespacedKind) {
 		served = served[:2]

@@ -141,7 +141,7 @@ func (r *existingRule) candidates(env *rule.Env) ([]any, error) {
 		return itemsOf(result), err
 	}
 	if env.Background && !r.distinct { // every other target is a trigger too, with a request of its own
-		return []any{env.Subject().Tree}, nil
+		return []any{env.Subject().Tree()}, nil
 	}
 	var trees []any
 	listed := map[kube.Key]bool{} // a kind may be held in several versions

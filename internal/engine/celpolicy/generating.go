@@ -152,8 +152,8 @@ func (o *output) effect(namespace string, object *kube.Object) (rule.Effect, err
 	if object.Version == "" || object.Kind == "" || object.Name == "" {
 		return rule.Effect{}, errors.New("a generated object needs apiVersion, kind and metadata.name")
 	}
-	effect, tree := rule.Effect{Apply: o.apply}, object.Tree
-	if live := o.world.Get(object.Key); live != nil && isLookedUp(live.Tree, tree) {
+	effect, tree := rule.Effect{Apply: o.apply}, object.Tree()
+	if live := o.world.Get(object.Key); live != nil && isLookedUp(live.Tree(), tree) {
 		effect.Source = live
 		for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "generation", "managedFields"} {
 			tree = value.Without(tree, "metadata", field)

@@ -67,7 +67,7 @@ func (c *Compiler) imageValidating(policy *rule.Policy) diag.List {
 	}
 	own := c.imageRule(spec, policy, spec.configure(c, policy, rule.VerifyImages, &problems), &problems)
 	// A policy that only requires verification waits for those that do it.
-	own.meta.Late = !strings.Contains(value.JSON(policy.Tree["spec"]), "Signatures(")
+	own.meta.Late = !strings.Contains(value.JSON(policy.Tree()["spec"]), "Signatures(")
 	policy.Rules = []rule.Rule{own}
 	if problems.HasErrors() || policy.JSON {
 		return problems

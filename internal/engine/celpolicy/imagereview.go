@@ -96,7 +96,7 @@ func (r *imageReview) selectPodImages() error {
 		return err
 	}
 	for _, image := range images {
-		reference := value.StringAt(env.Object.Tree, image.Path...)
+		reference := value.StringAt(env.Object.Tree(), image.Path...)
 		pin := r.mutateDigest && image.Digest == "" && !env.Background
 		covered, err := r.covers(reference)
 		if err == nil && !covered && pin { // pinning spells the name in full
@@ -115,7 +115,7 @@ func (r *imageReview) selectPodImages() error {
 				continue
 			}
 			r.run.Object = image.Pin(r.run.Object, digest)
-			reference = value.StringAt(r.run.Object.Tree, image.Path...)
+			reference = value.StringAt(r.run.Object.Tree(), image.Path...)
 		}
 		r.add(image.Group, selectedImage{reference, image.Path})
 	}

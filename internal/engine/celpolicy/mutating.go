@@ -115,7 +115,7 @@ func (c *Compiler) mutatingVariant(policy *rule.Policy, v variant) *mutatingBody
 
 // rewriteMutations returns the spec as autogen leaves it, which is with its variables and JSON patches untouched.
 func (v variant) rewriteMutations(policy *rule.Policy) map[string]any {
-	spec := value.MapAt(policy.Tree, "spec")
+	spec := value.MapAt(policy.Tree(), "spec")
 	for _, field := range []value.Path{{"matchConditions", "", "expression"}, {"mutations", "", "applyConfiguration", "expression"}} {
 		for i := range value.ListAt(spec, field[0]) {
 			field[1] = strconv.Itoa(i)
@@ -161,7 +161,7 @@ func (b *mutatingBody) mutate(run *celenv.Run) rule.Result {
 	if err != nil {
 		return rule.Errored(fmt.Errorf("failed to evaluate policy: %w", err))
 	}
-	if run.Object != original && !value.Equal(run.Object.Tree, original.Tree) {
+	if run.Object != original && !value.Equal(run.Object.Tree(), original.Tree()) {
 		detail.Patched = run.Object
 	}
 	return rule.Passed("success").With(detail)

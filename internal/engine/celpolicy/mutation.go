@@ -60,11 +60,11 @@ func (m *mutation) apply(run *celenv.Run) (*kube.Object, error) {
 	object := run.Object
 	var tree map[string]any
 	if m.isJSON {
-		tree, err = applyJSONPatch(object.Tree, patch)
+		tree, err = applyJSONPatch(object.Tree(), patch)
 	} else {
-		tree, err = m.applyConfiguration(object.Tree, patch, run.Env().World.Catalog().Schema(object.GVK()))
+		tree, err = m.applyConfiguration(object.Tree(), patch, run.Env().World.Catalog().Schema(object.GVK()))
 	}
-	if err != nil || value.Equal(tree, object.Tree) {
+	if err != nil || value.Equal(tree, object.Tree()) {
 		return object, err
 	}
 	return object.WithTree(tree), nil

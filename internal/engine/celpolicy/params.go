@@ -71,7 +71,7 @@ func (p *params) find(env *rule.Env) ([]any, error) {
 	var found []any
 	if p.Name != "" {
 		if object := env.World.Get(kube.Key{Group: p.kind.Group, Kind: p.kind.Kind, Namespace: namespace, Name: p.Name}); object != nil {
-			return []any{object.Tree}, nil
+			return []any{object.Tree()}, nil
 		}
 	} else {
 		for _, tree := range env.World.List(p.kind.GroupKind(), namespace) {

@@ -109,7 +109,7 @@ type patternCheck struct {
 // patternSubject returns nil on DELETE, when there is nothing for a pattern to match.
 func patternSubject(scope *vars.Scope, element map[string]any) map[string]any {
 	if object := scope.Env().Object; element == nil && object != nil {
-		return object.Tree
+		return object.Tree()
 	}
 	return element
 }

@@ -61,7 +61,7 @@ func (r *cleanupRule) Matches(env *rule.Env) bool {
 }
 
 func (r *cleanupRule) Eval(env *rule.Env) rule.Result {
-	scope := r.context.Bind(vars.NewScope(env, &r.meta).Bind("target", env.Subject().Tree))
+	scope := r.context.Bind(vars.NewScope(env, &r.meta).Bind("target", env.Subject().Tree()))
 	verdict, err := evalConditions("conditions", &r.conditions, scope)
 	switch {
 	case err != nil:

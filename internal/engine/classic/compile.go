@@ -64,7 +64,7 @@ func NewCompiler(companions []*kube.Object, opts rule.Options) (*Compiler, diag.
 // decodeSpec decodes a document strictly and returns its spec.
 func decodeSpec[Spec any](doc *kube.Object, problems *diag.List) *Spec {
 	var decoded document[Spec]
-	problems.Join(decode.Strict(doc.Tree, &decoded, doc.Pos()))
+	problems.Join(decode.Strict(doc.Tree(), &decoded, doc.Pos()))
 	if served := servedVersions(doc.Kind); !slices.Contains(served, doc.Version) {
 		problems.Errorf(doc.Pos().Field("apiVersion"), diag.CodeValue,
 			"%s is served as %s/%s, not as %s", doc.Kind, Group, strings.Join(served, " and "), doc.Version)

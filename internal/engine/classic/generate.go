@@ -137,7 +137,7 @@ func (o *output) render(scope *vars.Scope) ([]rule.Effect, error) {
 func place(tree map[string]any, namespace, name string, catalog *kube.Catalog) *kube.Object {
 	object := kube.New(value.With(tree, name, "metadata", "name"), nil)
 	if namespace == "" || !catalog.Kind(object.GVK()).Namespaced {
-		return object.WithTree(value.Without(object.Tree, "metadata", "namespace"))
+		return object.WithTree(value.Without(object.Tree(), "metadata", "namespace"))
 	}
 	return object.With(namespace, "metadata", "namespace")
 }
@@ -172,7 +172,7 @@ func (o *output) clone(scope *vars.Scope, target query) ([]rule.Effect, error) {
 
 // withoutIdentity returns the tree of source without what belongs to that one object.
 func withoutIdentity(source *kube.Object, namespace string) map[string]any {
-	tree := source.Tree
+	tree := source.Tree()
 	for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
 		tree = value.Without(tree, "metadata", field)
 	}

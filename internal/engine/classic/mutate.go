@@ -67,7 +67,7 @@ func mutatedMessage(object *kube.Object) string {
 
 // withTree returns object itself if tree is no change.
 func withTree(object *kube.Object, tree map[string]any) *kube.Object {
-	if value.Equal(object.Tree, tree) {
+	if value.Equal(object.Tree(), tree) {
 		return object
 	}
 	return object.WithTree(tree)
@@ -104,7 +104,7 @@ func (p mergePatch) patch(scope *vars.Scope, object *kube.Object) (*kube.Object,
 	if !ok {
 		return nil, fmt.Errorf("patchStrategicMerge is a %s, not a map", value.TypeName(resolved))
 	}
-	tree, err := patch.Strategic(object.Tree, overlay, scope.Env().World.Catalog().Schema(object.GVK()))
+	tree, err := patch.Strategic(object.Tree(), overlay, scope.Env().World.Catalog().Schema(object.GVK()))
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +139,7 @@ func (p jsonPatch) patch(scope *vars.Scope, object *kube.Object) (*kube.Object, 
 		}
 		p.parsed = &parsed
 	}
-	tree, err := p.parsed.Apply(object.Tree)
+	tree, err := p.parsed.Apply(object.Tree())
 	if err != nil {
 		return nil, err
 	}
@@ -166,12 +166,12 @@ func (p eachPatch) patch(scope *vars.Scope, object *kube.Object) (*kube.Object, 
 			return nil, err
 		}
 	}
-	return withTree(object, patched.Tree), nil
+	return withTree(object, patched.Tree()), nil
 }
 
 func refreshed(scope *vars.Scope, patched *kube.Object) *vars.Scope {
 	if scope.Rule().Phase == rule.MutateExisting {
-		return scope.Bind("target", patched.Tree)
+		return scope.Bind("target", patched.Tree())
 	}
 	return scope.WithObject(patched)
 }

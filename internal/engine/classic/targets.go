@@ -43,7 +43,7 @@ func (m *targetMutation) eval(scope *vars.Scope) rule.Result {
 			return rule.Errored(fmt.Errorf("failed to load targets: %w", err))
 		}
 		for _, object := range objects {
-			patched, err := m.patchTarget(&m.targets[i], scope.Bind("target", object.Tree), object)
+			patched, err := m.patchTarget(&m.targets[i], scope.Bind("target", object.Tree()), object)
 			if err != nil {
 				return rule.Errored(fmt.Errorf("target %s: %w", object, err))
 			}

@@ -25,7 +25,7 @@ func CheckUpdate(before, after *kube.Object) (retargeted []string, err error) {
 	})
 	// Rules may be added or removed, but those that stay must stay the same.
 	fewer, more := old, current
-	if len(value.ListAt(after.Tree, "spec", "rules")) < len(value.ListAt(before.Tree, "spec", "rules")) {
+	if len(value.ListAt(after.Tree(), "spec", "rules")) < len(value.ListAt(before.Tree(), "spec", "rules")) {
 		fewer, more = current, old
 	}
 	for _, name := range value.Keys(fewer) {
@@ -40,7 +40,7 @@ func CheckUpdate(before, after *kube.Object) (retargeted []string, err error) {
 
 func generateRules(policy *kube.Object) map[string]map[string]any {
 	rules := map[string]map[string]any{}
-	for _, tree := range value.ListAt(policy.Tree, "spec", "rules") {
+	for _, tree := range value.ListAt(policy.Tree(), "spec", "rules") {
 		if value.MapAt(tree, "generate") != nil {
 			rules[value.StringAt(tree, "name")] = value.MapAt(tree)
 		}

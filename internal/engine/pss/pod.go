@@ -23,7 +23,7 @@ func podOf(object *kube.Object) (*pod, error) {
 		return nil, fmt.Errorf("podSecurity judges Pods and their controllers, not a %s", object.Kind)
 	}
 	p := &pod{at: specPath[:len(specPath)-1]}
-	p.tree = value.MapAt(object.Tree, p.at...)
+	p.tree = value.MapAt(object.Tree(), p.at...)
 	if err := convert(p.tree, &p.typed); err != nil {
 		return nil, fmt.Errorf("reading the pod of %s: %w", object, err)
 	}

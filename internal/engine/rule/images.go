@@ -125,10 +125,10 @@ func secretKey(world World, name kube.Key) (string, error) {
 	if secret == nil {
 		return "", Unavailable(name.String(), "add it to the manifests or to --state")
 	}
-	if text := value.StringAt(secret.Tree, "stringData", entry); text != "" {
+	if text := value.StringAt(secret.Tree(), "stringData", entry); text != "" {
 		return text, nil
 	}
-	data, err := base64.StdEncoding.DecodeString(value.StringAt(secret.Tree, "data", entry))
+	data, err := base64.StdEncoding.DecodeString(value.StringAt(secret.Tree(), "data", entry))
 	if err != nil || len(data) == 0 {
 		return "", fmt.Errorf("%s holds no key under %s", name, entry)
 	}

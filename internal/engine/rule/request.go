@@ -42,6 +42,12 @@ func (r *Request) Subject() *kube.Object {
 	return r.Old
 }
 
+// Open returns the request with its objects open, as rules need them.
+func (r Request) Open() Request {
+	r.Object, r.Old = r.Object.Open(), r.Old.Open()
+	return r
+}
+
 // Tree returns the request as an AdmissionRequest, without the two objects.
 func (r *Request) Tree() map[string]any {
 	subject := r.Subject()
@@ -62,7 +68,7 @@ func (r *Request) Tree() map[string]any {
 		"dryRun":          false,
 	}
 	for key, text := range map[string]string{
-		"name":               value.StringAt(subject.Tree, "metadata", "name"),
+		"name":               value.StringAt(subject.Tree(), "metadata", "name"),
 		"namespace":          namespace,
 		"subResource":        r.Subresource,
 		"requestSubResource": r.Subresource,

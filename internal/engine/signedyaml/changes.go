@@ -29,11 +29,11 @@ func (m *Manifest) Changes(catalog *kube.Catalog, ignored []string) ([]value.Pat
 	}
 	// The object has the defaults in a cluster, and lacks them in a test suite.
 	defaulted := catalog.Default(written)
-	forms := []any{written.Tree, defaulted.Tree, kube.Admit(defaulted).Tree}
+	forms := []any{written.Tree(), defaulted.Tree(), kube.Admit(defaulted).Tree()}
 
 	ignored = slices.Concat(ignored, m.bookkeeping())
 	var changed []value.Path
-	compare(nil, m.object.Tree, forms, func(path value.Path) {
+	compare(nil, m.object.Tree(), forms, func(path value.Path) {
 		dotted := strings.Join(path, ".")
 		if !slices.ContainsFunc(ignored, func(field string) bool { return value.Wildcard(field, dotted) || value.Wildcard(field+".*", dotted) }) {
 			changed = append(changed, path)

@@ -57,7 +57,7 @@ func (s *configMapSpec) compile(problems *diag.List) fetcher {
 		if configMap == nil {
 			return nil, fmt.Errorf("%s: %w", key, errNoConfigMap)
 		}
-		return map[string]any{"data": configMap.Tree["data"], "metadata": configMap.Tree["metadata"]}, nil
+		return map[string]any{"data": configMap.Tree()["data"], "metadata": configMap.Tree()["metadata"]}, nil
 	}
 }
 

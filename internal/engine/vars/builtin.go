@@ -48,7 +48,7 @@ func treeOrNull(object *kube.Object) any {
 	if object == nil {
 		return nil
 	}
-	return object.Tree
+	return object.Tree()
 }
 
 var imagesVariable = &rule.Memo[map[string]any]{Compute: func(env *rule.Env) map[string]any {

@@ -27,7 +27,7 @@ func PodImages(object *kube.Object) (found []FoundImage, malformed error) {
 	}
 	for _, group := range ContainerGroups() {
 		list := podSpec.Field(group)
-		for i, container := range value.ListAt(object.Tree, list...) {
+		for i, container := range value.ListAt(object.Tree(), list...) {
 			reference := value.StringAt(container, "image")
 			if image, err := kube.ParseImage(reference); err == nil {
 				found = append(found, FoundImage{image, group, value.StringAt(container, "name"), list.Index(i).Field("image")})
@@ -99,7 +99,7 @@ func (e Extractors) Images(scope *Scope) ([]FoundImage, error) {
 		if spec.Value == "" && len(steps) > 0 {
 			steps, spec.Value = steps[:len(steps)-1], steps[len(steps)-1]
 		}
-		for _, holder := range expand(object.Tree, nil, steps) {
+		for _, holder := range expand(object.Tree(), nil, steps) {
 			image, err := spec.extract(scope, holder)
 			if err != nil {
 				return nil, fmt.Errorf("extracting the image at %s: %w", holder, err)
@@ -111,7 +111,7 @@ func (e Extractors) Images(scope *Scope) ([]FoundImage, error) {
 }
 
 func (spec ExtractorSpec) extract(scope *Scope, holder value.Path) ([]FoundImage, error) {
-	tree, path := scope.env.Subject().Tree, holder.Field(spec.Value)
+	tree, path := scope.env.Subject().Tree(), holder.Field(spec.Value)
 	reference := value.StringAt(tree, path...)
 	if reference == "" {
 		return nil, nil

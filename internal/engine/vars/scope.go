@@ -150,7 +150,7 @@ func (s *Scope) ElementPath() value.Path {
 		if link.name != "element" || !isMap {
 			continue
 		}
-		if path, found := findMap(s.env.Subject().Tree, reflect.ValueOf(element).Pointer()); found {
+		if path, found := findMap(s.env.Subject().Tree(), reflect.ValueOf(element).Pointer()); found {
 			return path
 		}
 	}

@@ -63,7 +63,7 @@ func (w *World) List(kind schema.GroupKind, namespace string) []any {
 	var trees []any
 	for _, o := range w.Objects {
 		if o.GroupKind() == kind && (namespace == "" || o.Namespace == namespace) {
-			trees = append(trees, o.Tree)
+			trees = append(trees, o.Tree())
 		}
 	}
 	return trees

@@ -33,7 +33,7 @@ func (b *build) editsOf(k *kustomization) []edit {
 	}
 	all := []settings{{k.tree, k.pos()}}
 	if k.flux != nil {
-		all = append(all, settings{k.flux.Tree["spec"], k.flux.Pos().Field("spec")})
+		all = append(all, settings{k.flux.Tree()["spec"], k.flux.Pos().Field("spec")})
 	}
 	for _, s := range all {
 		for _, field := range []string{"patchesStrategicMerge", "patches", "patchesJson6902"} {
@@ -51,7 +51,7 @@ func (b *build) editsOf(k *kustomization) []edit {
 
 // edit covers the settings that stand for a transformer.
 func (s settings) edit(t *trail, path value.Path) (any, diag.Location, bool) {
-	have, _ := value.Lookup(t.object.Tree, path...)
+	have, _ := value.Lookup(t.object.Tree(), path...)
 	last := path[len(path)-1]
 	var candidates []value.Path
 	switch {
@@ -142,7 +142,7 @@ func embed(inner, outer diag.Location) diag.Location {
 // merged is the edit of a whole object or a strategic merge patch.
 func merged(doc loader.Document) edit {
 	return func(t *trail, path value.Path) (any, diag.Location, bool) {
-		own, written := translate(path, t.object.Tree, doc.Tree)
+		own, written := translate(path, t.object.Tree(), doc.Tree)
 		if len(own) < len(path) {
 			return nil, diag.Location{}, false
 		}
@@ -163,7 +163,7 @@ func operated(operations []any, source *diag.Source) edit {
 			if value.StringAt(operation, "op") == "remove" && len(steps) == len(path) {
 				return nil, at.Field("path").Locate(), true
 			}
-			have, _ := value.Lookup(t.object.Tree, path[:len(steps)]...)
+			have, _ := value.Lookup(t.object.Tree(), path[:len(steps)]...)
 			put, hasValue := value.Lookup(operation, "value")
 			if slices.Contains(steps, "-") && len(steps) > 0 && value.StringAt(have, "name") != value.StringAt(put, "name") {
 				continue // it appended another item

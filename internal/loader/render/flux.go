@@ -6,14 +6,14 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/value"
 )
 
 const fluxGroup = "kustomize.toolkit.fluxcd.io"
 
 // isFlux is false for an object dumped from a cluster, whose path is not in this repository.
 func isFlux(o *kube.Object) bool {
-	metadata, _ := o.Tree["metadata"].(map[string]any)
-	return o.Group == fluxGroup && o.Kind == "Kustomization" && metadata["uid"] == nil
+	return o.Group == fluxGroup && o.Kind == "Kustomization" && value.MapAt(o.Tree(), "metadata")["uid"] == nil
 }
 
 // deployment is all that Flux deploys, starting from the Kustomizations of one unit.

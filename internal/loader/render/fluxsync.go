@@ -44,7 +44,7 @@ type alteration struct {
 
 // newSync returns nil for a Kustomization that is not followed, after saying why.
 func (d *deployments) newSync(from *deployment, parent *Unit, o *kube.Object) *fluxSync {
-	s := &fluxSync{deployments: d, from: from, parent: parent, object: o, spec: value.MapAt(o.Tree, "spec")}
+	s := &fluxSync{deployments: d, from: from, parent: parent, object: o, spec: value.MapAt(o.Tree(), "spec")}
 	written := value.StringAt(s.spec, "path")
 	relative := path.Clean("/" + written)[1:] // Flux keeps a path inside its source
 	s.dir = s.locate(relative)
@@ -95,7 +95,7 @@ func (s *fluxSync) isOtherRepository(name string) bool {
 		if source == nil {
 			return ""
 		}
-		url := strings.TrimSuffix(strings.TrimSuffix(value.StringAt(source.Tree, "spec", "url"), "/"), ".git")
+		url := strings.TrimSuffix(strings.TrimSuffix(value.StringAt(source.Tree(), "spec", "url"), "/"), ".git")
 		return path.Base(path.Dir(url)) + "/" + path.Base(url) // the same over HTTPS and SSH
 	}
 	own, other := address(bootstrapSource), address(name)

@@ -82,7 +82,7 @@ func (b *build) check(file string) {
 	b.unit.Diagnostics.Join(broken)
 	b.replaced[file] = nil
 	for _, o := range written.Objects {
-		b.replaced[file] = fmt.Appendf(b.replaced[file], "---\n%s\n", value.JSON(o.Tree))
+		b.replaced[file] = fmt.Appendf(b.replaced[file], "---\n%s\n", value.JSON(o.Tree()))
 	}
 }
 

@@ -199,7 +199,7 @@ func TestWhereAFieldWasSet(t *testing.T) {
 				t.Fatal(result.Diagnostics.Err())
 			}
 			o := result.Objects[len(result.Objects)-1]
-			at := diag.Pos{Source: o.Source, Path: strings.Split(tt.path, ".")}.LocateIn(o.Tree)
+			at := diag.Pos{Source: o.Source, Path: strings.Split(tt.path, ".")}.LocateIn(o.Tree())
 			if got := fmt.Sprintf("%s:%d", at.File, at.Line); got != tt.want {
 				t.Errorf("%s of %s is at %s, want %s", tt.path, o, got, tt.want)
 			}
@@ -224,7 +224,7 @@ spec: ["${COUNT}"]
 `
 	objects := renderer(files, Options{}).Load([]string{"."}).All().Objects
 	a, b := objects[2], objects[3]
-	got := value.JSON([]any{a.Tree["spec"], a.Source.Unset, a.Source.Secrets, b.Tree["spec"]})
+	got := value.JSON([]any{a.Tree()["spec"], a.Source.Unset, a.Source.Secrets, b.Tree()["spec"]})
 	if want := `[[3,"latest","${NONE}/hunter2","${COUNT} $COUNT","v3","${SEALED}"],["NONE","SEALED"],["hunter2"],["${COUNT}"]]`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

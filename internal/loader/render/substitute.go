@@ -37,8 +37,8 @@ func (s *fluxSync) variables() *variables {
 		}
 		v.sources[o] = holder
 		isSecret := o.Kind == "Secret"
-		v.set(value.MapAt(o.Tree, "data"), isSecret, isSecret)
-		v.set(value.MapAt(o.Tree, "stringData"), isSecret, false)
+		v.set(value.MapAt(o.Tree(), "data"), isSecret, isSecret)
+		v.set(value.MapAt(o.Tree(), "stringData"), isSecret, false)
 	}
 	v.set(inline, false, false)
 	return v

@@ -44,7 +44,7 @@ func (b *build) trace(o *kube.Object, file string) *trail {
 	switch {
 	case t.written != nil:
 		t.start = t.written.Pos().Locate()
-		t.edits = []edit{merged(loader.Document{Tree: t.written.Tree, Source: t.written.Source})}
+		t.edits = []edit{merged(loader.Document{Tree: t.written.Tree(), Source: t.written.Source})}
 	case file != "":
 		t.start = b.generatorOf(o, file)
 	}
@@ -108,9 +108,9 @@ func (k *kustomization) chain(file string, held bool) []*kustomization {
 // Locate implements diag.Locator.
 func (t *trail) Locate(path value.Path, tree any) diag.Location {
 	if tree == nil {
-		tree = t.object.Tree
+		tree = t.object.Tree()
 	}
-	own, have := translate(path, tree, t.object.Tree)
+	own, have := translate(path, tree, t.object.Tree())
 	exact := len(own) == len(path)
 	if _, inMap := have.(map[string]any); !exact && inMap {
 		for _, edit := range slices.Backward(t.edits) {

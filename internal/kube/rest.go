@@ -1,0 +1,95 @@
+package kube
+
+import (
+	"sync"
+	"weak"
+
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// A run holds every object from start to end, but works on a few at a time.
+// So an object is either open, and holds its tree, or at rest, and builds it
+// when asked. Both read alike: the difference is one of time and memory only.
+
+// recipe says how an object at rest gets its tree: from packed, or else by an edit of parent.
+type recipe struct {
+	packed value.Packed
+	parent *Object
+	edit   func(*Object) *Object
+
+	lock sync.Mutex
+	// built serves the reads that follow one another, and goes at the next garbage collection.
+	built weak.Pointer[map[string]any]
+}
+
+func (r *recipe) build() map[string]any {
+	if r.packed != nil {
+		return r.packed.Unpack()
+	}
+	return r.edit(r.parent.Open()).Tree()
+}
+
+// Tree returns the object's content. For an object at rest, two calls may give
+// equal trees instead of the same one.
+func (o *Object) Tree() map[string]any {
+	if o.atRest() {
+		return o.recipe.recent()
+	}
+	return o.tree
+}
+
+// Excerpt returns a tree in which path, and the names of what lies along it,
+// read as in Tree. The rest may be missing, which makes it cheap for an object at rest.
+func (o *Object) Excerpt(path ...string) any {
+	if o.atRest() && o.recipe.packed != nil {
+		return o.recipe.packed.Excerpt(path...)
+	}
+	return o.Tree()
+}
+
+func (o *Object) text(path ...string) string { return value.StringAt(o.Excerpt(path...), path...) }
+
+func (o *Object) atRest() bool { return o.tree == nil && o.recipe != nil }
+
+func (r *recipe) recent() map[string]any {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	tree := r.built.Value()
+	if tree == nil {
+		tree = new(r.build())
+		r.built = weak.Make(tree)
+	}
+	return *tree
+}
+
+// Open returns the object in a form that holds its tree, for work that reads it often. Nil stays nil.
+func (o *Object) Open() *Object {
+	if o == nil || !o.atRest() {
+		return o
+	}
+	open := *o
+	open.tree = o.recipe.build()
+	return &open
+}
+
+// Rest returns the object in a form that takes little memory. Nil stays nil.
+func (o *Object) Rest() *Object {
+	if o == nil || o.tree == nil {
+		return o
+	}
+	resting := *o
+	if resting.tree = nil; o.recipe == nil || o.recipe.packed == nil {
+		resting.recipe = &recipe{packed: value.Pack(o.tree)}
+	}
+	return &resting
+}
+
+// Derive returns edit(o), which must have the given key and o's version and source.
+// If o is at rest then so is the result, and edit runs whenever that is opened:
+// it must give the same each time, on any goroutine.
+func (o *Object) Derive(key Key, edit func(*Object) *Object) *Object {
+	if !o.atRest() {
+		return edit(o)
+	}
+	return &Object{Key: key, Version: o.Version, Source: o.Source, recipe: &recipe{parent: o, edit: edit}}
+}
