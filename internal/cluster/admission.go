@@ -7,7 +7,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/parallel"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -19,107 +18,25 @@ type admission struct {
 	stored *kube.Object
 	// triggered holds the Deferred rules for which the request queues work.
 	triggered []rule.Deferred
+	validated bool
 	// byController marks the background controller's own writes.
 	byController bool
 }
 
-// Apply creates or updates objects as one batch, and returns their reviews.
-// CRDs and Namespaces go first. No rule sees a verdict from its own wave, so the
-// order of the objects does not matter.
-func (c *Cluster) Apply(objects []*kube.Object) []*rule.Review {
-	c.learnKinds(objects)
-	var foundations, rest []*kube.Object
-	for _, o := range objects {
-		if o.IsCRD() || o.IsNamespace() {
-			foundations = append(foundations, o)
-		} else {
-			rest = append(rest, o)
-		}
-	}
-	reviews := append(c.wave(foundations), c.wave(rest)...)
-	c.drain()
-	return reviews
-}
-
-// wave admits objects together. It empties the slice.
-func (c *Cluster) wave(objects []*kube.Object) []*rule.Review {
-	batch := make([]*admission, len(objects))
-	parallel.For(c.opts.Workers, len(objects), func(i int) {
-		batch[i], objects[i] = c.newWrite(objects[i], c.opts.User), nil // its written form can go
-	})
-	slices.SortStableFunc(batch, func(a, b *admission) int { return compareObjects(a.Subject(), b.Subject()) })
-
-	if len(c.set.All(rule.Mutate))+len(c.set.All(rule.VerifyImages)) > 0 {
-		c.staged(batch, c.mutate)
-		for _, a := range batch {
-			if a.Subject().Key != a.review.Submitted.Key { // a mutation renamed it
-				c.restore(a, a.review.Submitted.Key)
-				a.stored = c.store.get(a.Subject().Key)
-			}
-		}
-	} else {
-		parallel.For(c.opts.Workers, len(batch), func(i int) { batch[i].undergo(c.mutate, nil) })
-	}
-	c.staged(batch, c.validate)
-
-	reviews := make([]*rule.Review, len(batch))
-	for i, a := range batch {
-		if reviews[i] = a.review; a.review.Denied() {
-			c.restore(a, a.Subject().Key)
-		}
-	}
-	for _, a := range batch {
-		c.commit(a)
-	}
-	return reviews
-}
-
-// staged puts the batch into the store, where lookups find it, and runs a stage on each request.
-func (c *Cluster) staged(batch []*admission, stage func(*admission, rule.World)) {
-	for i, a := range batch {
-		if !a.persists() {
-			continue
-		}
-		c.store.put(a.Object)
-		switch key := a.Object.Key; {
-		case i == 0 || batch[i-1].Subject().Key != key:
-			delete(c.copies, key)
-		case c.copies[key] == nil:
-			c.copies[key] = []*kube.Object{batch[i-1].Subject(), a.Object}
-		default:
-			c.copies[key] = append(c.copies[key], a.Object)
-		}
-	}
-	parallel.ForWorker(c.opts.Workers, len(batch), func() func(int) {
-		world := &view{Cluster: c}
-		return func(i int) {
-			world.self, world.old, world.from = batch[i].Subject(), batch[i].stored, batch[i].Subject().Source
-			batch[i].undergo(stage, world)
-		}
-	})
-}
-
-// undergo runs a stage with the request's objects open, and leaves all that the run will keep at rest.
-func (a *admission) undergo(stage func(*admission, rule.World), world rule.World) {
+// whileOpen does work with the request's objects open, and leaves all that the run will keep at rest.
+func (a *admission) whileOpen(work func()) {
 	old := a.Old
 	a.Request = a.Open()
-	stage(a, world)
+	work()
 	a.Old, a.Object = old, a.Object.Rest()
+	if a.validated {
+		dropEarlierForms(a.review)
+	}
 	restReview(a.review, a.Subject())
 }
 
 // persists reports whether the request writes an object of its own.
 func (a *admission) persists() bool { return a.Object != nil && a.Subresource == "" }
-
-func (c *Cluster) restore(a *admission, key kube.Key) {
-	switch {
-	case !a.persists():
-	case a.stored != nil:
-		c.store.put(a.stored)
-	default:
-		c.store.remove(key)
-	}
-}
 
 // newWrite returns the CREATE or UPDATE request that stores an object.
 func (c *Cluster) newWrite(written *kube.Object, user *rule.User) *admission {
@@ -228,15 +145,16 @@ func (c *Cluster) validate(a *admission, world rule.World) {
 	if a.review.Denial = engine.Denial(&a.Request, a.review.Results); !a.review.Denied() {
 		c.findTriggered(a, set, env)
 	}
-	dropEarlierForms(a.review)
+	a.validated = true
 }
 
 // admit takes a single request through admission, without storing anything.
 func (c *Cluster) admit(a *admission) {
-	a.undergo(func(a *admission, world rule.World) {
+	world := c.worldOf(a.Subject())
+	a.whileOpen(func() {
 		c.mutate(a, world)
 		c.validate(a, world)
-	}, c.worldOf(a.Subject()))
+	})
 }
 
 // commit records a judged request and, unless it was denied, carries it out.

@@ -37,7 +37,7 @@ func (c *Cluster) runJob(t *task, job rule.Job) error {
 		return nil // the trigger has gone, and its deletion has its own request
 	}
 	result := engine.Run(job.Rule, env)
-	change := rule.Change{Rule: meta, Trigger: env.Subject(), Reason: t.reason}
+	change := rule.Change{Rule: meta, Trigger: env.Subject().Rest(), Reason: t.reason}
 	var written []*kube.Object
 	var err error
 	switch {
@@ -51,7 +51,7 @@ func (c *Cluster) runJob(t *task, job rule.Job) error {
 		written, err = c.patchTargets(result.Details().Effects, change)
 	}
 	if err == nil || t.lastAttempt() {
-		c.report(t.review, env.Subject(), concluded(result, written, err))
+		c.report(t.review, change.Trigger, concluded(result, written, err))
 	}
 	return err
 }

@@ -26,11 +26,11 @@ func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 			o := c.arriving(objects[i])
 			a := c.newRequest(rule.Create, o, c.opts.User)
 			world.self, world.from = o, o.Source
-			a.undergo(func(a *admission, world rule.World) {
+			a.whileOpen(func() {
 				c.mutate(a, world)
 				c.rulesFor(&a.Request).Judge(rule.Validate, c.env(a, world), a.review)
 				a.review.Denial = engine.Denial(&a.Request, a.review.Results)
-			}, world)
+			})
 			reviews[i] = a.review
 		}
 	})

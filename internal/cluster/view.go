@@ -27,6 +27,11 @@ type view struct {
 	edits map[editKey]*edit
 }
 
+// serve makes the view that of a staged request.
+func (v *view) serve(a *admission) {
+	v.self, v.old, v.from = a.Subject(), a.stored, a.Subject().Source
+}
+
 func (v *view) Now() time.Time { return v.now }
 
 func (v *view) Get(key kube.Key) *kube.Object {

@@ -103,7 +103,12 @@ func (o *Object) With(v any, path ...string) *Object {
 func (o *Object) Pos() diag.Pos { return diag.Pos{Source: o.Source} }
 
 // APIVersion returns the apiVersion field.
-func (o *Object) APIVersion() string { return o.text("apiVersion") }
+func (o *Object) APIVersion() string {
+	if o.Version == "" { // a JSON payload, whose key is made up
+		return value.StringAt(o.Tree(), "apiVersion")
+	}
+	return o.GVK().GroupVersion().String()
+}
 
 // GVK returns the object's group, version and kind.
 func (o *Object) GVK() schema.GroupVersionKind { return o.GroupKind().WithVersion(o.Version) }

@@ -14,6 +14,7 @@ import (
 // recipe says how an object at rest gets its tree: from packed, or else by an edit of parent.
 type recipe struct {
 	packed value.Packed
+	uid    string // of packed, since each report needs one
 	parent *Object
 	edit   func(*Object) *Object
 
@@ -38,7 +39,7 @@ func (o *Object) Tree() map[string]any {
 	return o.tree
 }
 
-// Excerpt returns a tree in which path, and the names of what lies along it,
+// Excerpt returns a tree in which path, and the names of the list items along it,
 // read as in Tree. The rest may be missing, which makes it cheap for an object at rest.
 func (o *Object) Excerpt(path ...string) any {
 	if o.atRest() && o.recipe.packed != nil {
@@ -47,7 +48,12 @@ func (o *Object) Excerpt(path ...string) any {
 	return o.Tree()
 }
 
-func (o *Object) text(path ...string) string { return value.StringAt(o.Excerpt(path...), path...) }
+func (o *Object) writtenUID() string {
+	if o.recipe != nil && o.recipe.packed != nil {
+		return o.recipe.uid
+	}
+	return value.StringAt(o.Tree(), "metadata", "uid")
+}
 
 func (o *Object) atRest() bool { return o.tree == nil && o.recipe != nil }
 
@@ -79,7 +85,7 @@ func (o *Object) Rest() *Object {
 	}
 	resting := *o
 	if resting.tree = nil; o.recipe == nil || o.recipe.packed == nil {
-		resting.recipe = &recipe{packed: value.Pack(o.tree)}
+		resting.recipe = &recipe{packed: value.Pack(o.tree), uid: value.StringAt(o.tree, "metadata", "uid")}
 	}
 	return &resting
 }

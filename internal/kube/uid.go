@@ -9,7 +9,7 @@ import (
 // UID returns metadata.uid. An object without one gets a UID derived from its
 // key, so that it is the same in every run.
 func (o *Object) UID() string {
-	if uid := o.text("metadata", "uid"); uid != "" {
+	if uid := o.writtenUID(); uid != "" {
 		return uid
 	}
 	return DeriveUID(o.Group, o.Kind, o.Namespace, o.Name)

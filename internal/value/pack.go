@@ -30,32 +30,59 @@ func (p Packed) Unpack() map[string]any {
 	return must(msgp.ReadMapStrIntfBytes(p, nil))
 }
 
-// Excerpt unpacks only the node at path and what leads to it. The maps on the
-// way keep their names, and the lists have null for every other item.
+// Excerpt unpacks only the node at path and what leads to it. A list on the
+// way has null for every other item, and an item keeps its name.
 func (p Packed) Excerpt(path ...string) any {
 	switch kind := msgp.NextType(p); {
 	case len(path) > 0 && kind == msgp.MapType:
 		fields := map[string]any{}
-		if name := Packed(msgp.Locate("name", p)); len(name) > 0 {
-			fields["name"] = name.Excerpt()
-		}
-		if next := Packed(msgp.Locate(path[0], p)); len(next) > 0 {
-			fields[path[0]] = next.Excerpt(path[1:]...)
+		if field := p.field(path[0]); field != nil {
+			fields[path[0]] = field.Excerpt(path[1:]...)
 		}
 		return fields
 	case len(path) > 0 && kind == msgp.ArrayType:
-		size, rest, err := msgp.ReadArrayHeaderBytes(p)
-		items := make([]any, must(size, rest, err))
-		if i, err := strconv.Atoi(path[0]); err == nil && i >= 0 && i < len(items) {
-			for range i {
-				rest, err = msgp.Skip(rest)
-				check(err)
-			}
-			items[i] = Packed(rest).Excerpt(path[1:]...)
-		}
-		return items
+		return p.excerptList(path[0], path[1:])
 	}
 	return must(msgp.ReadIntfBytes(p))
+}
+
+// field returns a map's bytes from the value of key on, or nil.
+func (p Packed) field(key string) Packed {
+	size, rest, err := msgp.ReadMapHeaderBytes(p)
+	for range must(size, rest, err) {
+		var name []byte
+		name, rest, err = msgp.ReadMapKeyZC(rest)
+		if string(must(name, rest, err)) == key {
+			return rest
+		}
+		rest = skip(rest)
+	}
+	return nil
+}
+
+func (p Packed) excerptList(index string, below Path) []any {
+	size, item, err := msgp.ReadArrayHeaderBytes(p)
+	items := make([]any, must(size, item, err))
+	i, err := strconv.Atoi(index)
+	if err != nil || i < 0 || i >= len(items) {
+		return items
+	}
+	for range i {
+		item = skip(item)
+	}
+	items[i] = Packed(item).Excerpt(below...)
+	if fields, ok := items[i].(map[string]any); ok {
+		if name := Packed(item).field("name"); name != nil {
+			fields["name"] = name.Excerpt()
+		}
+	}
+	return items
+}
+
+func skip(packed []byte) []byte {
+	rest, err := msgp.Skip(packed)
+	check(err)
+	return rest
 }
 
 func must[T any](read T, _ []byte, err error) T {
