@@ -1,12 +1,12 @@
 package cluster
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/redact"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -25,10 +25,13 @@ type admission struct {
 
 // whileOpen does work with the request's objects open, and leaves all that the run will keep at rest.
 func (a *admission) whileOpen(work func()) {
-	old := a.Old
+	old, submitted, untouched := a.Old, a.review.Submitted, a.review.Submitted == a.Subject()
 	a.Request = a.Open()
+	if a.review.Object = a.Subject(); untouched {
+		a.review.Submitted = a.Subject()
+	}
 	work()
-	a.Old, a.Object = old, a.Object.Rest()
+	a.Old, a.Object, a.review.Submitted = old, a.Object.Rest(), submitted
 	if a.validated {
 		dropEarlierForms(a.review)
 	}
@@ -126,9 +129,9 @@ func restReview(review *rule.Review, last *kube.Object) {
 	review.Submitted, review.Object = rest(review.Submitted), last
 }
 
-// dropEarlierForms lets go of what only serves to tell where a finding's value came from.
+// dropEarlierForms lets go of all but the last form of the object. A Secret's are needed to mask its values.
 func dropEarlierForms(review *rule.Review) {
-	if review.Trace != nil || slices.ContainsFunc(review.Results, rule.Result.IsFinding) {
+	if review.Trace != nil || redact.IsSecret(review.Submitted) {
 		return
 	}
 	review.Submitted = review.Object
@@ -141,11 +144,16 @@ func dropEarlierForms(review *rule.Review) {
 
 func (c *Cluster) validate(a *admission, world rule.World) {
 	set, env := c.rulesFor(&a.Request), c.env(a, world)
-	set.Judge(rule.Validate, env, a.review)
-	if a.review.Denial = engine.Denial(&a.Request, a.review.Results); !a.review.Denied() {
+	if judge(a, set, env); !a.review.Denied() {
 		c.findTriggered(a, set, env)
 	}
 	a.validated = true
+}
+
+func judge(a *admission, set *engine.Set, env *rule.Env) {
+	set.Judge(rule.Validate, env, a.review)
+	engine.Attribute(a.review)
+	a.review.Denial = engine.Denial(&a.Request, a.review.Results)
 }
 
 // admit takes a single request through admission, without storing anything.

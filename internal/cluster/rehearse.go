@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/parallel"
@@ -28,8 +27,7 @@ func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 			world.self, world.from = o, o.Source
 			a.whileOpen(func() {
 				c.mutate(a, world)
-				c.rulesFor(&a.Request).Judge(rule.Validate, c.env(a, world), a.review)
-				a.review.Denial = engine.Denial(&a.Request, a.review.Results)
+				judge(a, c.rulesFor(&a.Request), c.env(a, world))
 			})
 			reviews[i] = a.review
 		}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"slices"
 
+	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/parallel"
@@ -63,6 +64,7 @@ func (c *Cluster) preview(a *admission) *rule.Review {
 	for phase := rule.Validate; phase < rule.Phases; phase++ {
 		c.set.Judge(phase, env, a.review)
 	}
+	engine.Attribute(a.review)
 	c.log.Reviews = append(c.log.Reviews, a.review)
 	return a.review
 }

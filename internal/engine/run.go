@@ -31,7 +31,7 @@ func run(r rule.Rule, env *rule.Env, eval func(rule.Rule, *rule.Env) rule.Result
 		result.Rule = cmp.Or(result.Rule, meta)
 		// What kpol lacks, a cluster may have: that is no reason to say it would deny.
 		result.Denies = result.Denies && result.Cause != rule.CauseUnavailable
-		if result.Status == rule.Fail && !meta.Policy.Scored() {
+		if result.Status == rule.Fail && !meta.Policy.Scored {
 			result.Status = rule.Warn
 		}
 		if step != nil {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"path"
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/value"
@@ -84,6 +85,9 @@ func volumeDefaults(typeName string) func(*draft) {
 }
 
 func pullPolicy(reference string) any {
+	if strings.Contains(path.Base(reference), ":") && !strings.Contains(reference, ":latest") {
+		return "IfNotPresent" // it has another tag or a digest, and parsing is slow
+	}
 	if image, err := ParseImage(reference); err == nil && image.Tag == "latest" {
 		return "Always"
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
@@ -27,7 +28,7 @@ func Rule(tb testing.TB, policy, name string, phase rule.Phase) *rule.Meta {
 	tb.Helper()
 	object := Object(tb, "policies/"+policy+".yaml", fmt.Sprintf(`{apiVersion: kyverno.io/v1, kind: ClusterPolicy,
 		metadata: {name: %s, annotations: {policies.kyverno.io/severity: medium}}}`, policy))
-	return &rule.Meta{Policy: &rule.Policy{Object: object}, Name: name, Phase: phase, Pos: object.Pos()}
+	return &rule.Meta{Policy: rule.NewPolicy(object, rule.Classic), Name: name, Phase: phase, Pos: object.Pos()}
 }
 
 // Created returns the review of a user's CREATE.
@@ -74,6 +75,7 @@ spec:
 		failure(tag, "Do not pull always.", `"IfNotPresent"`, "spec", "containers", "1", "imagePullPolicy"),
 		failure(team, "Name a team.\x1b[2J\nAsk #platform.", `"?*"`, "metadata", "labels", "team"))
 	web.Object = injected
+	engine.Attribute(web)
 	web.Elapsed = []time.Duration{time.Millisecond, time.Second, time.Second, time.Second, time.Second}
 
 	secret := Object(tb, "shop/db.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: shop}, data: {password: aHVudGVyMg==}}")

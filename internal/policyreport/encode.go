@@ -117,10 +117,10 @@ func (r *Report) encodeResult(e Encoder, entry Entry) {
 	optional(e, "rule", entry.Rule.Name)
 	e.String("result", entry.Status.String())
 	optional(e, "message", entry.Redact(entry.Message))
-	e.Bool("scored", policy.Scored())
+	e.Bool("scored", policy.Scored)
 	e.String("source", source(policy))
-	optional(e, "category", policy.Category())
-	switch severity := policy.Severity(); severity {
+	optional(e, "category", policy.Category)
+	switch severity := policy.Severity; severity {
 	case "critical", "high", "medium", "low", "info":
 		e.String("severity", severity)
 	}

@@ -79,11 +79,10 @@ func TestWhichResultsStand(t *testing.T) {
 }
 
 func TestResultFields(t *testing.T) {
-	meta := &rule.Meta{Properties: map[string]string{"owner": "ops", "file": "forged"}, Policy: &rule.Policy{
-		Family: rule.CEL,
-		Object: outcometest.Object(t, "p", `{apiVersion: policies.kyverno.io/v1, kind: NamespacedValidatingPolicy, metadata: {name: p, namespace: shop,
+	meta := &rule.Meta{Properties: map[string]string{"owner": "ops", "file": "forged"}, Policy: rule.NewPolicy(
+		outcometest.Object(t, "p", `{apiVersion: policies.kyverno.io/v1, kind: NamespacedValidatingPolicy, metadata: {name: p, namespace: shop,
 			annotations: {policies.kyverno.io/severity: dire, policies.kyverno.io/scored: "false", policies.kyverno.io/category: Cost}}}`),
-	}}
+		rule.CEL)}
 	review := outcometest.Created(outcometest.Object(t, "pod.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web"),
 		rule.Result{Rule: meta, Status: rule.Warn, Detail: &rule.Detail{Path: value.Path{"metadata", "name"}}})
 	review.Process = rule.BackgroundScan

@@ -58,7 +58,7 @@ func (f finding) label() string {
 	detail := f.Details()
 	var parts []string
 	if len(detail.Path) > 0 && !f.at.Exact {
-		if _, ok := value.Lookup(f.Review.Object.Tree(), detail.Path...); !ok {
+		if _, ok := value.Lookup(f.Review.Object.Excerpt(detail.Path...), detail.Path...); !ok {
 			parts = append(parts, f.field().String()+" is not set")
 		}
 	}
@@ -71,9 +71,9 @@ func (f finding) label() string {
 // field returns the end of the finding's path, after its last list item.
 func (f finding) field() value.Path {
 	path := f.Details().Path
-	start := 0
+	tree, start := f.Review.Object.Excerpt(path...), 0
 	for i := range path[:len(path)-1] {
-		if value.ListAt(f.Review.Object.Tree(), path[:i]...) != nil {
+		if value.ListAt(tree, path[:i]...) != nil {
 			start = i + 1
 		}
 	}
@@ -127,8 +127,8 @@ func (f finding) problem() string {
 // origin says where the finding's value came from if the file does not show it, or else "".
 func (f finding) origin() string {
 	path, final := f.Details().Path, f.Review.Object
-	node, ok := value.Lookup(final.Tree(), path...)
-	if len(path) == 0 || !ok || f.Review.Submitted == nil {
+	node, ok := value.Lookup(final.Excerpt(path...), path...)
+	if len(path) == 0 || !ok {
 		return ""
 	}
 	field := f.field().String()
@@ -136,39 +136,11 @@ func (f finding) origin() string {
 		field += " = " + value.JSON(node)
 	}
 
-	var setBy *rule.Meta
-	earlier := follow(path, final.Tree(), f.Review.Submitted.Tree())
-	for _, result := range f.Review.Results {
-		if patches(result) {
-			later := follow(path, final.Tree(), result.Detail.Patched.Tree())
-			if !value.Equal(earlier, later) {
-				setBy = result.Rule
-			}
-			earlier = later
-		}
-	}
-	switch {
+	switch setBy := f.Details().SetBy; {
 	case setBy != nil:
 		return fmt.Sprintf("note: %s was set by the mutation %s", field, setBy.ID())
 	case !f.at.Exact && final.Source != nil && final.Source.Locator != nil && f.Review.Author == nil:
 		return fmt.Sprintf("note: %s is not in the file; the API server sets it by default", field)
 	}
 	return ""
-}
-
-// follow returns the node of other that path leads to in tree, or nil. Named list items may have moved.
-func follow(path value.Path, tree, other any) any {
-	for _, step := range path {
-		_, inList := tree.([]any)
-		tree, _ = value.Lookup(tree, step)
-		candidates := value.ListAt(other)
-		other, _ = value.Lookup(other, step)
-		if name := value.StringAt(tree, "name"); inList && name != "" && name != value.StringAt(other, "name") {
-			other = nil
-			if i := slices.IndexFunc(candidates, func(item any) bool { return value.StringAt(item, "name") == name }); i >= 0 {
-				other = candidates[i]
-			}
-		}
-	}
-	return other
 }

@@ -132,15 +132,11 @@ func activity(outcome *rule.Outcome, opts Options) string {
 func mutators(review *rule.Review) []string {
 	var policies []string
 	for _, result := range review.Results {
-		if patches(result) && !slices.Contains(policies, result.Rule.Policy.Path()) {
+		if result.Mutates() && !slices.Contains(policies, result.Rule.Policy.Path()) {
 			policies = append(policies, result.Rule.Policy.Path())
 		}
 	}
 	return policies
-}
-
-func patches(result rule.Result) bool {
-	return result.Detail != nil && result.Detail.Patched != nil && result.Rule.Phase < rule.Validate
 }
 
 func changeCause(change rule.Change) string {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func Equal(a, b any) bool {
 	switch a := a.(type) {
 	case map[string]any:
 		b, ok := b.(map[string]any)
-		return ok && maps.EqualFunc(a, b, Equal)
+		return ok && (Same(a, b) || maps.EqualFunc(a, b, Equal))
 	case []any:
 		b, ok := b.([]any)
 		return ok && slices.EqualFunc(a, b, Equal)
@@ -33,6 +34,11 @@ func Equal(a, b any) bool {
 		}
 	}
 	return a == b
+}
+
+// Same reports whether a and b are one map. An edit shares what it leaves alone, so they often are.
+func Same(a, b map[string]any) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
 }
 
 // Number returns a number of either type as a float64.
@@ -101,7 +107,10 @@ func List(texts []string) []any {
 // Wildcard reports whether text fits pattern, where * is any run of characters,
 // ? is exactly one, and nothing else is special.
 func Wildcard(pattern, text string) bool {
-	return match.Match(text, strings.ReplaceAll(pattern, `\`, `\\`))
+	if !HasWildcard(pattern) {
+		return pattern == text
+	}
+	return pattern == "*" || match.Match(text, strings.ReplaceAll(pattern, `\`, `\\`))
 }
 
 // AnyWildcard reports whether text fits one of the patterns.
@@ -110,4 +119,6 @@ func AnyWildcard(patterns []string, text string) bool {
 }
 
 // HasWildcard reports whether pattern holds * or ?.
-func HasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?") }
+func HasWildcard(pattern string) bool {
+	return strings.Contains(pattern, "*") || strings.Contains(pattern, "?")
+}

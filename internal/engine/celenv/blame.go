@@ -1,7 +1,6 @@
 package celenv
 
 import (
-	"reflect"
 	"slices"
 
 	"github.com/google/cel-go/common/ast"
@@ -112,7 +111,7 @@ func (r *Run) Blame(e *Expr) value.Path {
 
 func (m treeMap) is(node any) bool {
 	other, ok := node.(map[string]any)
-	return ok && reflect.ValueOf(other).UnsafePointer() == reflect.ValueOf(m).UnsafePointer()
+	return ok && value.Same(other, m)
 }
 
 // fieldsRead appends the fields of the object that e reads, itself or through variables.

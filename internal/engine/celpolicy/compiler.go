@@ -84,7 +84,8 @@ func NewCompiler(companions []*kube.Object, opts rule.Options) (*Compiler, diag.
 
 // Compile compiles a document for which IsPolicy holds. With errors the policy is nil.
 func (c *Compiler) Compile(doc *kube.Object) (*rule.Policy, diag.List) {
-	policy := &rule.Policy{Object: inOwnScope(doc), Family: rule.CEL, Admission: true}
+	policy := rule.NewPolicy(inOwnScope(doc), rule.CEL)
+	policy.Admission = true
 	if doc.Group == kubernetesGroup {
 		policy.Family = rule.Kubernetes
 	}

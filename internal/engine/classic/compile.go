@@ -74,7 +74,7 @@ func decodeSpec[Spec any](doc *kube.Object, problems *diag.List) *Spec {
 
 // Compile returns nil for a policy that a cluster would refuse.
 func (c *Compiler) Compile(doc *kube.Object) (*rule.Policy, diag.List) {
-	b := &builder{Compiler: c, policy: &rule.Policy{Object: doc, Family: rule.Classic}, problems: new(diag.List)}
+	b := &builder{Compiler: c, policy: rule.NewPolicy(doc, rule.Classic), problems: new(diag.List)}
 	if strings.HasSuffix(doc.Kind, "CleanupPolicy") {
 		b.buildCleanup()
 	} else {

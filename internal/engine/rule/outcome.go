@@ -25,8 +25,8 @@ type Outcome struct {
 type Review struct {
 	Operation Operation
 	Process   Process
-	// Submitted is the object as it arrived, with API defaults. Unless the review has
-	// a finding or a trace, it and each Detail.Patched may be Object itself.
+	// Submitted is the object as it arrived, with API defaults. Unless the review has a
+	// trace or is of a Secret, it and each Detail.Patched may be Object itself.
 	Submitted *kube.Object
 	Object    *kube.Object // after mutation; on DELETE, the old object
 	// Results has no None. Mutations come first, and what UpdateRequests

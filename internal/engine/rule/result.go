@@ -58,6 +58,7 @@ type Result struct {
 type Detail struct {
 	Path       value.Path // the field of the object that the verdict is about
 	Want       string     // what that field should have been
+	SetBy      *Meta      // the mutation that last changed that field, if one did
 	Summary    string     // the author's message alone, where Message wraps it
 	Properties map[string]string
 	Patched    *kube.Object // the object after a mutation that changed it
@@ -112,6 +113,11 @@ func (r Result) With(detail Detail) Result {
 // IsFinding reports whether the result is a violation or an error, even one that was let through.
 func (r Result) IsFinding() bool {
 	return r.Violates() || r.Status == Warn || r.Cause == CausePreexisting
+}
+
+// Mutates reports whether the result changed the request's object.
+func (r Result) Mutates() bool {
+	return r.Detail != nil && r.Detail.Patched != nil && r.Rule.Phase < Validate
 }
 
 // Violates reports whether the result is a Fail or an Error.

@@ -95,6 +95,9 @@ type Policy struct {
 	Family Family
 	Rules  []Rule // in written order, autogen variants last
 
+	Category, Severity string
+	Scored             bool // if not, its failures are reported as warnings
+
 	Admission bool // admission requests reach it
 	FailOpen  bool // failurePolicy: Ignore
 	ApplyOne  bool // applyRules: One
@@ -106,14 +109,16 @@ type Policy struct {
 	Autogen func() map[string]any
 }
 
-// Category returns the category that reports show.
-func (p *Policy) Category() string { return p.Annotations().Get("policies.kyverno.io/category") }
-
-// Severity returns the severity that the policy claims.
-func (p *Policy) Severity() string { return p.Annotations().Get("policies.kyverno.io/severity") }
-
-// Scored is false for a policy whose failures are reported as warnings.
-func (p *Policy) Scored() bool { return p.Annotations().Get("policies.kyverno.io/scored") != "false" }
+// NewPolicy returns a policy without rules, with what its annotations say.
+func NewPolicy(doc *kube.Object, family Family) *Policy {
+	annotations := doc.Annotations()
+	return &Policy{
+		Object: doc, Family: family,
+		Category: annotations.Get("policies.kyverno.io/category"),
+		Severity: annotations.Get("policies.kyverno.io/severity"),
+		Scored:   annotations.Get("policies.kyverno.io/scored") != "false",
+	}
+}
 
 // Options change how policies compile.
 type Options struct {

@@ -6,7 +6,6 @@ package vars
 
 import (
 	"hash/fnv"
-	"reflect"
 	"time"
 
 	"github.com/kpol-dev/kpol/internal/engine/jp"
@@ -150,29 +149,29 @@ func (s *Scope) ElementPath() value.Path {
 		if link.name != "element" || !isMap {
 			continue
 		}
-		if path, found := findMap(s.env.Subject().Tree(), reflect.ValueOf(element).Pointer()); found {
+		if path, found := findMap(s.env.Subject().Tree(), element); found {
 			return path
 		}
 	}
 	return nil
 }
 
-func findMap(node any, address uintptr) (value.Path, bool) {
+func findMap(node any, wanted map[string]any) (value.Path, bool) {
 	switch node := node.(type) {
 	case map[string]any:
-		if reflect.ValueOf(node).Pointer() == address {
+		if value.Same(node, wanted) {
 			return nil, true
 		}
 		var first value.Path // equal subtrees may be one map, and the answer must not depend on chance
 		for key, child := range node {
-			if path, found := findMap(child, address); found && (first == nil || key < first[0]) {
+			if path, found := findMap(child, wanted); found && (first == nil || key < first[0]) {
 				first = value.Path{key}.Field(path...)
 			}
 		}
 		return first, first != nil
 	case []any:
 		for i, item := range node {
-			if path, found := findMap(item, address); found {
+			if path, found := findMap(item, wanted); found {
 				return value.Path{}.Index(i).Field(path...), true
 			}
 		}
