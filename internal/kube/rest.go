@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"strings"
 	"sync"
 	"weak"
 
@@ -14,7 +15,8 @@ import (
 // recipe says how an object at rest gets its tree: from packed, or else by an edit of parent.
 type recipe struct {
 	packed value.Packed
-	uid    string // of packed, since each report needs one
+	whole  *Object // that packed belongs to
+	uid    string  // of packed, since each report needs one
 	parent *Object
 	edit   func(*Object) *Object
 
@@ -83,11 +85,33 @@ func (o *Object) Rest() *Object {
 	if o == nil || o.tree == nil {
 		return o
 	}
-	resting := *o
-	if resting.tree = nil; o.recipe == nil || o.recipe.packed == nil {
-		resting.recipe = &recipe{packed: value.Pack(o.tree), uid: value.StringAt(o.tree, "metadata", "uid")}
+	if o.recipe != nil && o.recipe.packed != nil {
+		return o.recipe.whole
 	}
-	return &resting
+	// Few allocations, since each one that lasts costs every garbage collection a visit.
+	resting := new(struct {
+		Object
+		recipe
+	})
+	resting.Object = Object{Key: o.Key, Version: o.Version, Source: o.Source, recipe: &resting.recipe}
+	resting.whole, resting.packed, resting.uid = &resting.Object, value.Pack(o.tree), value.StringAt(o.tree, "metadata", "uid")
+	gather(&resting.Namespace, &resting.Kind, &resting.Name, &resting.Group, &resting.Version, &resting.uid)
+	return &resting.Object
+}
+
+// gather moves texts into one allocation.
+func gather(texts ...*string) {
+	var all strings.Builder
+	size := 0
+	for _, text := range texts {
+		size += len(*text)
+	}
+	all.Grow(size)
+	for _, text := range texts {
+		start := all.Len()
+		all.WriteString(*text)
+		*text = all.String()[start:]
+	}
 }
 
 // Derive returns edit(o), which must have the given key and o's version and source.

@@ -20,13 +20,16 @@ type documentText struct {
 	line       int  // of the text's first line, in the file
 	json       bool // the text is valid JSON
 
+	origin diag.Source // kept here to spare an allocation
+
 	mu sync.Mutex
 	// A document's findings are located together, so its outline need not outlive them.
 	outline weak.Pointer[place]
 }
 
 func (t *documentText) source() *diag.Source {
-	return &diag.Source{File: t.file, Line: t.line, Locator: t}
+	t.origin = diag.Source{File: t.file, Line: t.line, Locator: t}
+	return &t.origin
 }
 
 // Locate implements diag.Locator.
