@@ -1,15 +1,21 @@
-// Package heap prepares memory for a run, as soon as it is imported: a short run
-// has no garbage collection and few page faults. Setting GOGC or GOMEMLIMIT turns this off.
+// Package heap prepares memory for a run, as soon as it is imported. A short run has no garbage
+// collection and few page faults, and a long one collects more often rather than outgrow 1 GiB,
+// for as long as that is cheap. Setting GOGC or GOMEMLIMIT turns all of this off.
 package heap
 
 import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
-// firstCollection is the amount of memory at which collecting begins.
-const firstCollection = 160 << 20
+const (
+	// firstCollection is the amount of memory at which collecting begins.
+	firstCollection = 160 << 20
+	// budget leaves room in 1 GiB for the program itself.
+	budget = 900 << 20
+)
 
 //nolint:gochecknoinits // the linked libraries allocate enough in their own init to start collections
 func init() {
@@ -17,10 +23,26 @@ func init() {
 		return
 	}
 	percent := debug.SetGCPercent(-1)
-	useHugePages(firstCollection * 3 / 4)
-	limit := debug.SetMemoryLimit(firstCollection)
-	runtime.AddCleanup(new([64]byte), func(struct{}) {
+	useHugePages(budget)
+	debug.SetMemoryLimit(firstCollection)
+	afterEachCollection(func() {
 		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(limit)
-	}, struct{}{})
+		debug.SetMemoryLimit(limitFor(live()))
+	})
+}
+
+// limitFor gives way to a run that needs more: near a fixed limit, it would do little but collect.
+func limitFor(live int64) int64 { return max(budget, live*7/4) }
+
+func live() int64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
+
+func afterEachCollection(action func()) {
+	runtime.AddCleanup(new([64]byte), func(action func()) {
+		action()
+		afterEachCollection(action)
+	}, action)
 }
