@@ -23,19 +23,19 @@ type admission struct {
 	byController bool
 }
 
-// whileOpen does work with the request's objects open, and leaves all that the run will keep at rest.
-func (a *admission) whileOpen(work func()) {
+// whileOpen does work with the request's objects open, and leaves them and its review as the cluster keeps them.
+func (c *Cluster) whileOpen(a *admission, work func()) {
 	old, submitted, untouched := a.Old, a.review.Submitted, a.review.Submitted == a.Subject()
 	a.Request = a.Open()
 	if a.review.Object = a.Subject(); untouched {
 		a.review.Submitted = a.Subject()
 	}
 	work()
-	a.Old, a.Object, a.review.Submitted = old, a.Object.Rest(), submitted
+	a.Old, a.Object, a.review.Submitted = old, c.kept(a.Object), submitted
 	if a.validated {
 		dropEarlierForms(a.review)
 	}
-	restReview(a.review, a.Subject())
+	c.keepReview(a.review, a.Subject())
 }
 
 // persists reports whether the request writes an object of its own.
@@ -113,20 +113,20 @@ func (c *Cluster) mutate(a *admission, world rule.World) {
 	a.Object = a.review.Object
 }
 
-// restReview puts each form of the object at rest. That of the last one is given.
-func restReview(review *rule.Review, last *kube.Object) {
-	rest := func(o *kube.Object) *kube.Object {
+// keepReview puts each form of the object as the cluster keeps it. That of the last one is given.
+func (c *Cluster) keepReview(review *rule.Review, last *kube.Object) {
+	keep := func(o *kube.Object) *kube.Object {
 		if o == review.Object {
 			return last
 		}
-		return o.Rest()
+		return c.kept(o)
 	}
 	for _, result := range review.Results {
 		if result.Detail != nil && result.Detail.Patched != nil {
-			result.Detail.Patched = rest(result.Detail.Patched)
+			result.Detail.Patched = keep(result.Detail.Patched)
 		}
 	}
-	review.Submitted, review.Object = rest(review.Submitted), last
+	review.Submitted, review.Object = keep(review.Submitted), last
 }
 
 // dropEarlierForms lets go of all but the last form of the object. A Secret's are needed to mask its values.
@@ -159,7 +159,7 @@ func judge(a *admission, set *engine.Set, env *rule.Env) {
 // admit takes a single request through admission, without storing anything.
 func (c *Cluster) admit(a *admission) {
 	world := c.worldOf(a.Subject())
-	a.whileOpen(func() {
+	c.whileOpen(a, func() {
 		c.mutate(a, world)
 		c.validate(a, world)
 	})

@@ -72,6 +72,8 @@ type Cluster struct {
 	copies map[kube.Key][]*kube.Object
 	// gone holds the namespaces that were deleted.
 	gone map[string]bool
+	// frugal is set once the cluster has been given an object at rest. Then it keeps all its own so.
+	frugal bool
 	// assumed holds the undefined namespaces on which a selector was judged.
 	assumed sync.Map
 
@@ -101,6 +103,20 @@ func (c *Cluster) learnKinds(objects []*kube.Object) {
 	}
 }
 
+// receive prepares for objects that are about to be stored.
+func (c *Cluster) receive(objects []*kube.Object) {
+	c.learnKinds(objects)
+	c.frugal = c.frugal || slices.ContainsFunc(objects, (*kube.Object).AtRest)
+}
+
+// kept returns an object, which may be nil, in the form in which the cluster holds on to it.
+func (c *Cluster) kept(o *kube.Object) *kube.Object {
+	if c.frugal {
+		return o.Rest()
+	}
+	return o
+}
+
 func sortedByKey(objects []*kube.Object) []*kube.Object {
 	slices.SortFunc(objects, compareObjects)
 	return objects
@@ -124,10 +140,10 @@ func (c *Cluster) Now() time.Time { return c.now }
 // Seed stores objects that exist already, and returns them as stored, in key order.
 // They are not admitted and trigger nothing.
 func (c *Cluster) Seed(objects []*kube.Object) []*kube.Object {
-	c.learnKinds(objects)
+	c.receive(objects)
 	stored := make([]*kube.Object, len(objects))
 	parallel.For(c.opts.Workers, len(objects), func(i int) {
-		stored[i] = c.stamp(c.withDefaults(c.Place(objects[i].Open())), nil).Rest()
+		stored[i] = c.kept(c.stamp(c.withDefaults(c.Place(objects[i].Open())), nil))
 	})
 	for _, o := range sortedByKey(stored) {
 		c.store.put(o)

@@ -37,7 +37,7 @@ func (c *Cluster) runJob(t *task, job rule.Job) error {
 		return nil // the trigger has gone, and its deletion has its own request
 	}
 	result := engine.Run(job.Rule, env)
-	change := rule.Change{Rule: meta, Trigger: env.Subject().Rest(), Reason: t.reason}
+	change := rule.Change{Rule: meta, Trigger: c.kept(env.Subject()), Reason: t.reason}
 	var written []*kube.Object
 	var err error
 	switch {

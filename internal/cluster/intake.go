@@ -70,8 +70,7 @@ func (c *Cluster) stamp(o, old *kube.Object) *kube.Object {
 	if c.opts.Suite {
 		return o
 	}
-	metadata := map[string]any{}
-	maps.Copy(metadata, value.MapAt(o.Tree(), "metadata"))
+	metadata := value.Copy(value.MapAt(o.Tree(), "metadata"))
 	for i, initial := range [4]any{o.UID(), c.timestamp, int64(1), "1"} {
 		if field := serverFields()[i]; metadata[field] == nil && (field != "generation" || o.Tree()["spec"] != nil) {
 			metadata[field] = initial

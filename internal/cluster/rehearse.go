@@ -25,7 +25,7 @@ func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 			o := c.arriving(objects[i])
 			a := c.newRequest(rule.Create, o, c.opts.User)
 			world.self, world.from = o, o.Source
-			a.whileOpen(func() {
+			c.whileOpen(a, func() {
 				c.mutate(a, world)
 				judge(a, c.rulesFor(&a.Request), c.env(a, world))
 			})

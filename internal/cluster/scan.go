@@ -36,7 +36,7 @@ func (c *Cluster) scanOne(o *kube.Object) *rule.Review {
 			}
 		}
 	}
-	restReview(review, o)
+	c.keepReview(review, o)
 	return review
 }
 

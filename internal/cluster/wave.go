@@ -12,7 +12,7 @@ import (
 // CRDs and Namespaces go first. No rule sees a verdict from its own wave, so the
 // order of the objects does not matter.
 func (c *Cluster) Apply(objects []*kube.Object) []*rule.Review {
-	c.learnKinds(objects)
+	c.receive(objects)
 	var foundations, rest []*kube.Object
 	for _, o := range objects {
 		if o.IsCRD() || o.IsNamespace() {
@@ -59,7 +59,7 @@ func (c *Cluster) mutateAll(batch []*admission) {
 			a := batch[i]
 			arrivedAs[i] = a.Subject().Key
 			world.serve(a)
-			a.whileOpen(func() {
+			c.whileOpen(a, func() {
 				if c.mutate(a, world); namespacesSettled {
 					early.try(a, world)
 				}
@@ -81,7 +81,7 @@ func (c *Cluster) validateAll(batch []*admission) {
 		return func(i int) {
 			if a := batch[i]; !a.validated {
 				world.serve(a)
-				a.whileOpen(func() { c.validate(a, world) })
+				c.whileOpen(a, func() { c.validate(a, world) })
 			}
 		}
 	})

@@ -17,9 +17,10 @@ type fields = map[string]any
 
 // constants returns defaults that depend on nothing. All objects share the values.
 func constants(values fields) func(*draft) {
+	keys := value.Keys(values) // a slice is quicker to range over
 	return func(d *draft) {
-		for key, v := range values {
-			d.fill(key, v)
+		for _, key := range keys {
+			d.fill(key, values[key])
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -41,9 +40,7 @@ type draft struct {
 
 func (d *draft) own() {
 	if !d.changed {
-		owned := make(map[string]any, len(d.tree))
-		maps.Copy(owned, d.tree)
-		d.tree, d.changed = owned, true
+		d.tree, d.changed = value.Copy(d.tree), true
 	}
 }
 

@@ -44,11 +44,13 @@ func (k Key) String() string { return k.Kind + " " + k.Path() }
 
 // Compare orders keys by namespace, kind, name and group.
 func (k Key) Compare(other Key) int {
-	if c := strings.Compare(k.Namespace, other.Namespace); c != 0 {
-		return c
+	switch {
+	case k.Namespace != other.Namespace:
+		return strings.Compare(k.Namespace, other.Namespace)
+	case k.Kind != other.Kind:
+		return strings.Compare(k.Kind, other.Kind)
 	}
-	return cmp.Or(strings.Compare(k.Kind, other.Kind), strings.Compare(k.Name, other.Name),
-		strings.Compare(k.Group, other.Group))
+	return cmp.Or(strings.Compare(k.Name, other.Name), strings.Compare(k.Group, other.Group))
 }
 
 // Object is a Kubernetes object. It is read-only: an edit makes a new one with WithTree.

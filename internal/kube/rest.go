@@ -35,7 +35,7 @@ func (r *recipe) build() map[string]any {
 // Tree returns the object's content. For an object at rest, two calls may give
 // equal trees instead of the same one.
 func (o *Object) Tree() map[string]any {
-	if o.atRest() {
+	if o.AtRest() {
 		return o.recipe.recent()
 	}
 	return o.tree
@@ -44,7 +44,7 @@ func (o *Object) Tree() map[string]any {
 // Excerpt returns a tree in which path, and the names of the list items along it,
 // read as in Tree. The rest may be missing, which makes it cheap for an object at rest.
 func (o *Object) Excerpt(path ...string) any {
-	if o.atRest() && o.recipe.packed != nil {
+	if o.AtRest() && o.recipe.packed != nil {
 		return o.recipe.packed.Excerpt(path...)
 	}
 	return o.Tree()
@@ -57,7 +57,8 @@ func (o *Object) writtenUID() string {
 	return value.StringAt(o.Tree(), "metadata", "uid")
 }
 
-func (o *Object) atRest() bool { return o.tree == nil && o.recipe != nil }
+// AtRest reports whether the object does not hold its tree.
+func (o *Object) AtRest() bool { return o.tree == nil && o.recipe != nil }
 
 func (r *recipe) recent() map[string]any {
 	r.lock.Lock()
@@ -72,7 +73,7 @@ func (r *recipe) recent() map[string]any {
 
 // Open returns the object in a form that holds its tree, for work that reads it often. Nil stays nil.
 func (o *Object) Open() *Object {
-	if o == nil || !o.atRest() {
+	if o == nil || !o.AtRest() {
 		return o
 	}
 	open := *o
@@ -118,7 +119,7 @@ func gather(texts ...*string) {
 // If o is at rest then so is the result, and edit runs whenever that is opened:
 // it must give the same each time, on any goroutine.
 func (o *Object) Derive(key Key, edit func(*Object) *Object) *Object {
-	if !o.atRest() {
+	if !o.AtRest() {
 		return edit(o)
 	}
 	return &Object{Key: key, Version: o.Version, Source: o.Source, recipe: &recipe{parent: o, edit: edit}}

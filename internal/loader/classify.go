@@ -64,7 +64,7 @@ func (r *Result) addTyped(tree map[string]any, source *diag.Source) {
 	case isToolConfiguration(object):
 		r.Skipped = append(r.Skipped, Skip{source.File, object.Kind + " configures a tool, not a cluster"})
 	default:
-		r.Objects = append(r.Objects, object.Rest())
+		r.Objects = append(r.Objects, object)
 		r.checkKind(object)
 		r.checkMetadata(object)
 	}

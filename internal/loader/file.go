@@ -14,6 +14,7 @@ import (
 type file struct {
 	unreadable *diag.Diagnostic
 	named      bool
+	size       int // in bytes
 	parts      []part
 }
 
@@ -26,7 +27,7 @@ type part struct {
 
 func newFile(name string, data []byte) *file {
 	texts := split(name, data)
-	f := &file{parts: make([]part, len(texts))}
+	f := &file{size: len(data), parts: make([]part, len(texts))}
 	for i, text := range texts {
 		f.parts[i].text = text
 	}
@@ -34,17 +35,17 @@ func newFile(name string, data []byte) *file {
 }
 
 // decodeFiles spreads documents, not files, over the workers: one file may hold them all.
-func decodeFiles(files []*file, workers int) {
+func decodeFiles(files []*file, workers int, rest bool) {
 	var parts []*part
 	for _, f := range files {
 		for i := range f.parts {
 			parts = append(parts, &f.parts[i])
 		}
 	}
-	parallel.For(workers, len(parts), func(i int) { parts[i].decode() })
+	parallel.For(workers, len(parts), func(i int) { parts[i].decode(rest) })
 }
 
-func (p *part) decode() {
+func (p *part) decode(rest bool) {
 	tree, warnings, failure := decode(p.text)
 	if p.failure = failure; tree == nil {
 		return
@@ -52,6 +53,11 @@ func (p *part) decode() {
 	p.classify(tree, p.text.source())
 	if len(p.Objects) > 0 {
 		p.Diagnostics.Join(warnings)
+	}
+	if rest {
+		for i, o := range p.Objects {
+			p.Objects[i] = o.Rest()
+		}
 	}
 }
 

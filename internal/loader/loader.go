@@ -1,6 +1,6 @@
 // Package loader reads Kubernetes objects from files, folders and standard
 // input, as kubectl reads them. A broken document becomes a diagnostic and
-// hides no other. The objects are at rest.
+// hides no other.
 package loader
 
 import (
@@ -21,6 +21,9 @@ const (
 
 // StdinName stands for standard input in findings.
 const StdinName = "<stdin>"
+
+// restFrom is the size of input from which objects are put at rest. Below it, the memory saved is not worth the time.
+const restFrom = 2 << 20
 
 // Options say where input comes from.
 type Options struct {
@@ -54,6 +57,7 @@ func (r *Result) Join(other *Result) {
 type Loader struct {
 	opts   Options
 	loaded map[string]*Result // by canonical path
+	size   int                // of those files, in bytes
 }
 
 // New returns a Loader that has read nothing yet.
@@ -89,7 +93,10 @@ func (l *Loader) Read(inputs []Input) []*Result {
 	}
 	files := make([]*file, len(fresh))
 	parallel.For(l.opts.Workers, len(fresh), func(i int) { files[i] = l.read(fresh[i]) })
-	decodeFiles(files, l.opts.Workers)
+	for _, f := range files {
+		l.size += f.size
+	}
+	decodeFiles(files, l.opts.Workers, l.size >= restFrom)
 	for i, f := range files {
 		l.loaded[fresh[i].Canonical] = f.result()
 	}
@@ -127,11 +134,12 @@ func inputError(path string, err error) *diag.Diagnostic {
 	return diag.Errorf(diag.InFile(path, 0), diag.CodeInput, "cannot read: %v", err)
 }
 
-// Parse returns the objects in data, as if a file of that name had been named.
+// Parse returns the objects in data, as if a file of that name had been named. They are at
+// rest, since a renderer cannot know how many more will follow.
 func Parse(name string, data []byte) *Result {
 	f := newFile(name, data)
 	f.named = true
-	decodeFiles([]*file{f}, 0)
+	decodeFiles([]*file{f}, 0, true)
 	return f.result()
 }
 

@@ -76,14 +76,12 @@ func (e *jsonEncoder) Bool(key string, v bool) {
 // appendQuoted writes a string that JSON and YAML read alike, with no character that a terminal would act on.
 func appendQuoted(out []byte, text string) []byte {
 	out = append(out, '"')
-	start := 0
-	for i := 0; i < len(text); {
-		if c := text[i]; c >= ' ' && c <= '~' && c != '"' && c != '\\' {
-			i++
-			continue
+	for {
+		plain := plainPrefix(text)
+		if out = append(out, text[:plain]...); plain == len(text) {
+			return append(out, '"')
 		}
-		r, size := utf8.DecodeRuneInString(text[i:])
-		out = append(out, text[start:i]...)
+		r, size := utf8.DecodeRuneInString(text[plain:])
 		switch {
 		case r == '"' || r == '\\':
 			out = append(out, '\\', byte(r))
@@ -94,8 +92,16 @@ func appendQuoted(out []byte, text string) []byte {
 		default:
 			out = utf8.AppendRune(out, r)
 		}
-		i += size
-		start = i
+		text = text[plain+size:]
 	}
-	return append(append(out, text[start:]...), '"')
+}
+
+// plainPrefix counts the bytes at the start of text that need no escape.
+func plainPrefix(text string) int {
+	for i := range len(text) {
+		if c := text[i]; c-' ' > '~'-' ' || c == '"' || c == '\\' {
+			return i
+		}
+	}
+	return len(text)
 }

@@ -6,10 +6,17 @@ import (
 	"strconv"
 )
 
+// Copy returns a map to write to, with the entries of tree, which may be nil.
+func Copy(tree map[string]any) map[string]any {
+	if tree == nil {
+		return map[string]any{}
+	}
+	return maps.Clone(tree)
+}
+
 // With returns tree with v at path, which must not be empty. Missing parents become maps.
 func With(tree map[string]any, v any, path ...string) map[string]any {
-	edited := make(map[string]any, len(tree)+1)
-	maps.Copy(edited, tree)
+	edited := Copy(tree)
 	edited[path[0]] = with(tree[path[0]], v, path[1:])
 	return edited
 }

@@ -57,6 +57,9 @@ func (c compiler) compile(ast jmespath.ASTNode) (node, error) {
 	case jmespath.ASTSlice:
 		return slice(ast), nil
 	case jmespath.ASTSubexpression, jmespath.ASTIndexExpression:
+		if path, whole := chain(ast); whole && len(path) == 2 {
+			return shortcut(path[0], path[1], then(kids[0], kids[1])), nil
+		}
 		return then(kids[0], kids[1]), nil
 	case jmespath.ASTPipe:
 		return pipe(kids[0], kids[1]), nil

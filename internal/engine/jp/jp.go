@@ -31,6 +31,8 @@ type Host interface {
 // Lazy is a root whose fields are computed when they are read.
 type Lazy interface {
 	Field(name string) (v any, found bool, err error)
+	// Shortcut returns name.key if it can without computing all of name.
+	Shortcut(name, key string) (v any, known bool)
 	// Tree returns every field, for an expression that reads the root as a whole.
 	Tree() (map[string]any, error)
 }

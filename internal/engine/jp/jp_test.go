@@ -95,6 +95,8 @@ var errLoad = fmt.Errorf("loading: %w", NotFoundError{"inner"})
 
 func (brokenRoot) Tree() (map[string]any, error) { return nil, errLoad }
 
+func (brokenRoot) Shortcut(string, string) (any, bool) { return nil, false }
+
 func (brokenRoot) Field(name string) (any, bool, error) {
 	if name != "ok" && name != "none" {
 		return nil, false, errLoad

@@ -69,6 +69,17 @@ func field(key string, missing error) node {
 	}
 }
 
+func shortcut(name, key string, longWay node) node {
+	return func(s search, v any) (any, error) {
+		if lazy, ok := v.(Lazy); ok {
+			if found, known := lazy.Shortcut(name, key); known {
+				return found, nil
+			}
+		}
+		return longWay(s, v)
+	}
+}
+
 func binding(name string) node {
 	return func(s search, _ any) (any, error) {
 		if bound, ok := s.bindings[name]; ok {

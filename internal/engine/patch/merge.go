@@ -2,7 +2,6 @@ package patch
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -13,10 +12,10 @@ import (
 const directive = "$patch"
 
 func mergeMap(node, patch map[string]any, schema kube.Schema, at value.Path) (map[string]any, error) {
-	merged := make(map[string]any, len(node)+len(patch))
-	if patch[directive] != "replace" {
-		maps.Copy(merged, node)
+	if patch[directive] == "replace" {
+		node = nil
 	}
+	merged := value.Copy(node)
 	for _, key := range value.Keys(patch) {
 		if key == directive {
 			continue

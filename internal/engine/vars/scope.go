@@ -84,6 +84,31 @@ func (s *Scope) Field(name string) (any, bool, error) {
 	return v, found, nil
 }
 
+// Shortcut serves the parts of the request that most rules read, so that the rest need not be built.
+func (s *Scope) Shortcut(name, key string) (any, bool) {
+	if name != "request" || s.redefines(name) {
+		return nil, false
+	}
+	switch key {
+	case "object":
+		return treeOrNull(s.env.Object), true
+	case "operation":
+		return string(s.env.Operation), true
+	}
+	return nil, false
+}
+
+func (s *Scope) redefines(name string) bool {
+	for link := s; link != nil; link = link.parent {
+		if link.name == name {
+			return true
+		}
+	}
+	_, inRequest := s.injected.Request[name]
+	_, inRule := s.injected.Rule[name]
+	return inRequest || inRule
+}
+
 func overlay(base, over any) any {
 	baseMap, baseIsMap := base.(map[string]any)
 	overMap, overIsMap := over.(map[string]any)
