@@ -103,7 +103,7 @@ func (c *Cluster) rulesFor(request *rule.Request) *engine.Set {
 }
 
 func (c *Cluster) mutate(a *admission, world rule.World) {
-	c.rulesFor(&a.Request).Mutate(c.env(a, world), a.review, c.withDefaults)
+	c.rulesFor(&a.Request).Mutate(c.env(a, world), a.review, c.withDefaultsAgain)
 	if a.Object == nil {
 		return
 	}

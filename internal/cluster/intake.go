@@ -25,11 +25,13 @@ func (c *Cluster) Place(o *kube.Object) *kube.Object {
 	return o
 }
 
-func (c *Cluster) withDefaults(o *kube.Object) *kube.Object {
+func (c *Cluster) withDefaults(o *kube.Object) *kube.Object { return c.withDefaultsAgain(o, nil) }
+
+func (c *Cluster) withDefaultsAgain(edited, before *kube.Object) *kube.Object {
 	if c.opts.NoDefaults {
-		return o
+		return edited
 	}
-	return c.catalog.Default(o)
+	return c.catalog.DefaultEdit(edited, before)
 }
 
 // arriving returns an object as webhooks first see it. An updated manifest keeps what the

@@ -124,7 +124,7 @@ func truncate(review *rule.Review, n int) {
 
 // Mutate takes the request through every mutating step, and sets review.Object.
 // After a step that changed the object, settle gives it the API server's defaults again.
-func (s *Set) Mutate(env *rule.Env, review *rule.Review, settle func(*kube.Object) *kube.Object) {
+func (s *Set) Mutate(env *rule.Env, review *rule.Review, settle func(edited, before *kube.Object) *kube.Object) {
 	review.Object = env.Subject()
 	if env.Object == nil {
 		return
@@ -166,7 +166,7 @@ type mutator struct {
 	set    *Set
 	env    *rule.Env
 	review *rule.Review
-	settle func(*kube.Object) *kube.Object
+	settle func(edited, before *kube.Object) *kube.Object
 }
 
 func (m *mutator) step(rules []rule.Rule) {
@@ -186,7 +186,7 @@ func (m *mutator) step(rules []rule.Rule) {
 		}
 	})
 	if m.env != input {
-		m.env = m.env.WithObject(m.settle(m.env.Object))
+		m.env = m.env.WithObject(m.settle(m.env.Object, input.Object))
 	}
 }
 

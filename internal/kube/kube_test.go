@@ -105,6 +105,24 @@ func TestDefaultIsIdempotentAndLeavesItsInputAlone(t *testing.T) {
 	}
 }
 
+func TestDefaultEditIsDefault(t *testing.T) {
+	objects := samples(t)
+	catalog := kube.NewCatalog(objects)
+	for _, o := range objects {
+		before := catalog.Default(o)
+		// Each edit takes one node back to how it was written, without its defaults.
+		value.Walk(o.Tree(), func(path value.Path, written any) {
+			if len(path) == 0 {
+				return
+			}
+			edited := before.With(written, path...)
+			if got, want := catalog.DefaultEdit(edited, before).Tree(), catalog.Default(edited).Tree(); !value.Equal(got, want) {
+				t.Errorf("%s edited at %s:\ngot  %s\nwant %s", o, path, value.JSON(got), value.JSON(want))
+			}
+		})
+	}
+}
+
 func TestSchema(t *testing.T) {
 	catalog := kube.NewCatalog(samples(t))
 	pod, mouse := catalog.Schema(gvk("v1", "Pod")), catalog.Schema(gvk("example.com/v1", "Mouse"))

@@ -14,14 +14,20 @@ import (
 // drops zero values, adds empty structs and makes quantities canonical.
 // Fields that are unknown or of the wrong type stay as written.
 // An object that needs nothing is returned itself.
-func (c *Catalog) Default(o *Object) *Object {
-	var tree any
+func (c *Catalog) Default(o *Object) *Object { return c.DefaultEdit(o, nil) }
+
+// DefaultEdit is Default for an edit of an object that has its defaults: it passes over what the two share.
+func (c *Catalog) DefaultEdit(o, before *Object) *Object {
+	var tree, done any
 	var changed bool
+	if before != nil && before.GVK() == o.GVK() {
+		done = before.Tree()
+	}
 	if t, ok := goTypes()[o.GVK()]; ok {
-		tree, changed = shapeOf(t).normalize(o.Tree())
+		tree, changed = shapeOf(t).normalize(o.Tree(), done)
 	} else {
 		var defaulted bool
-		tree, changed = envelope().normalize(o.Tree())
+		tree, changed = envelope().normalize(o.Tree(), nil)
 		tree, defaulted = defaultCustom(tree, c.CRDSchema(o.GVK()))
 		changed = changed || defaulted
 	}
@@ -140,7 +146,8 @@ func isEmpty(v any) bool {
 }
 
 // normalize returns node as the API server would write it, and whether that differs.
-func (s *shape) normalize(node any) (any, bool) {
+// done, which may be nil, is what stood in its place in a tree that is normalized already.
+func (s *shape) normalize(node, done any) (any, bool) {
 	if s.form == quantityForm && node != nil {
 		return canonicalQuantity(node)
 	}
@@ -151,17 +158,17 @@ func (s *shape) normalize(node any) (any, bool) {
 		if s.form != listForm {
 			break
 		}
-		if list, changed := mapList(typed, s.elem().normalize); changed {
+		if list, changed := s.normalizeItems(typed, value.ListAt(done)); changed {
 			return list, true
 		}
 	case map[string]any:
 		d := draft{tree: typed}
 		switch s.form {
 		case structForm:
-			return s.normalizeStruct(typed)
+			return s.normalizeStruct(typed, value.MapAt(done))
 		case mapForm:
 			for key, child := range typed {
-				if child, changed := s.elem().normalize(child); changed {
+				if child, changed := s.elem().normalize(child, nil); changed {
 					d.set(key, child)
 				}
 			}
@@ -171,7 +178,20 @@ func (s *shape) normalize(node any) (any, bool) {
 	return node, false
 }
 
-func (s *shape) normalizeStruct(tree map[string]any) (any, bool) {
+func (s *shape) normalizeItems(items, done []any) ([]any, bool) {
+	return mapList(items, func(item any) (any, bool) {
+		var earlier any
+		if len(done) > 0 {
+			earlier, done = done[0], done[1:]
+		}
+		return s.elem().normalize(item, earlier)
+	})
+}
+
+func (s *shape) normalizeStruct(tree, done map[string]any) (any, bool) {
+	if done != nil && value.Same(tree, done) {
+		return tree, false
+	}
 	d := draft{tree: tree, shape: s}
 	if s.defaults != nil {
 		d = withDefaults(d)
@@ -182,7 +202,7 @@ func (s *shape) normalizeStruct(tree map[string]any) (any, bool) {
 		case f.omitted && (child == nil || !f.pointer && isEmpty(child)):
 			d.remove(key)
 		default:
-			if child, changed := f.shape().normalize(child); changed {
+			if child, changed := f.shape().normalize(child, done[key]); changed {
 				d.set(key, child)
 			}
 		}

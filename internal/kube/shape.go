@@ -115,7 +115,7 @@ func (s *shape) addFields(t reflect.Type) {
 func (s *shape) zero(t reflect.Type) any {
 	switch {
 	case s.form == structForm:
-		blank, _ := s.normalize(map[string]any{})
+		blank, _ := s.normalize(map[string]any{}, nil)
 		return blank
 	case s.form == quantityForm:
 		return "0"
