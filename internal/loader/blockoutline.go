@@ -11,7 +11,7 @@ func blockOutline(text string) *place {
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		if strings.ContainsFunc(line, func(c rune) bool { return c < ' ' || c > '~' }) {
+		if !isPrintableASCII(line) {
 			return nil
 		}
 		if content := strings.TrimLeft(line, " "); content != "" && content[0] != '#' {
@@ -27,6 +27,15 @@ func blockOutline(text string) *place {
 		return nil
 	}
 	return top
+}
+
+func isPrintableASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // blockLine is what is left of a line: its text from start on.
@@ -49,7 +58,7 @@ func (l blockLine) key() string {
 	if !found {
 		key, found = strings.CutSuffix(key, ":")
 	}
-	if !found || !startsPlain(key) || strings.ContainsAny(key, " <") {
+	if !found || !startsPlain(key) || strings.Contains(key, " ") || strings.Contains(key, "<") {
 		return ""
 	}
 	return key
