@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -96,24 +98,67 @@ func mustRun(tb testing.TB, worst int, out io.Writer, args ...string) {
 	}
 }
 
-func TestSameOutputForAnyOrderAndWorkers(t *testing.T) {
+// ballast returns a file without objects that makes any input count as large, so that its objects are put at rest.
+func ballast(tb testing.TB) string {
+	tb.Helper()
+	_, files := writeDocs(tb, "#"+strings.Repeat(" ", 2<<20)+"\n")
+	return files[0]
+}
+
+func TestSameOutputForAnyOrderWorkersAndSize(t *testing.T) {
 	policy, _ := writeDocs(t, uniqueHosts)
 	_, files := writeDocs(t, fleet(200)...)
+	large := []string{ballast(t)}
 	random := rand.New(rand.NewPCG(3, 4))
 	for _, format := range []string{"text", "json", "objects", "requests", "events", "metrics", "sarif"} {
 		var first string
-		for _, workers := range []string{"1", "2", "7"} {
+		for _, run := range []struct {
+			workers string
+			more    []string
+		}{{"1", nil}, {"2", large}, {"7", nil}, {"7", large}} {
 			random.Shuffle(len(files), func(i, j int) { files[i], files[j] = files[j], files[i] })
 			var out strings.Builder
-			mustRun(t, exitViolation, &out, append([]string{
-				"apply", "-p", examplePolicies, "-p", policy, "-o", format, "--workers", workers, "--now", "2026-01-01T00:00:00Z",
-			}, files...)...)
+			mustRun(t, exitViolation, &out, slices.Concat([]string{
+				"apply", "-p", examplePolicies, "-p", policy, "-o", format, "--workers", run.workers, "--now", "2026-01-01T00:00:00Z",
+			}, files, run.more)...)
 			if first == "" {
 				first = out.String()
 			}
 			if out.String() != first || !strings.Contains(first, "team-") {
-				t.Errorf("-o %s with %s workers differs from the first run, or is empty", format, workers)
+				t.Errorf("-o %s with %s workers (large: %v) differs from the first run, or is empty", format, run.workers, run.more != nil)
 			}
 		}
+	}
+}
+
+// heapProbe measures the live heap when the report begins.
+type heapProbe struct{ live uint64 }
+
+func (p *heapProbe) Write(data []byte) (int, error) {
+	if p.live == 0 {
+		p.live = liveHeap()
+	}
+	return len(data), nil
+}
+
+func liveHeap() uint64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.HeapAlloc
+}
+
+func TestALargeRunHoldsNoTrees(t *testing.T) {
+	const objects, limit = 2000, 2500 // bytes; with its tree, an object takes over 4,000
+	large := ballast(t)
+	held := func(n int) uint64 {
+		manifests, _ := writeDocs(t, fleet(n)...)
+		var probe heapProbe
+		mustRun(t, exitViolation, &probe, "apply", "-p", examplePolicies, "-r", manifests, "-r", large, "-o", "json")
+		return probe.live
+	}
+	base := held(100)
+	if each := (held(100+objects) - base) / objects; each > limit {
+		t.Errorf("each object holds %d bytes, want at most %d", each, limit)
 	}
 }
