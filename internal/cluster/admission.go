@@ -45,7 +45,7 @@ func (a *admission) persists() bool { return a.Object != nil && a.Subresource ==
 func (c *Cluster) newWrite(written *kube.Object, user *rule.User) *admission {
 	o := c.arriving(written)
 	a := c.newRequest(rule.Create, o, user)
-	if twin := c.store.get(o.Key); twin != nil && a.persists() && value.StringAt(written.Tree(), "metadata", "name") != "" {
+	if twin := c.store.get(o.Key); twin != nil && a.persists() && value.StringAt(written.Excerpt("metadata", "name"), "metadata", "name") != "" {
 		a.stored = twin
 	}
 	switch {

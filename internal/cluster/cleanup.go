@@ -70,7 +70,7 @@ func (c *Cluster) doomed(rules []rule.Rule) []rule.Change {
 			}
 		}
 	}
-	for _, o := range c.store.linked(hasTTL, "") {
+	for _, o := range c.linked(hasTTL, "") {
 		expiry, err := expiryOf(o)
 		if err != nil {
 			c.log.Diagnostics.Warnf(o.Pos().Field("metadata", "labels", ttlLabel), "ttl", "%s: %v", o, err)

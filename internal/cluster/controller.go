@@ -230,7 +230,7 @@ func (c *Cluster) deleteDownstream(t *task, job rule.Job) error {
 	doomed := c.madeFor(meta, triggeredBy, job.Trigger.UID())
 	if !job.Only.Empty() {
 		// Kyverno selects by policy, trigger and kind here, so the copy's siblings go too.
-		doomed = slices.DeleteFunc(c.store.linked(triggeredBy, job.Trigger.UID()), func(o *kube.Object) bool {
+		doomed = slices.DeleteFunc(c.linked(triggeredBy, job.Trigger.UID()), func(o *kube.Object) bool {
 			return o.GroupKind() != job.Only || o.Labels().Get(policyNameLabel) != meta.Policy.Name ||
 				o.Labels().Get(policyNamespaceLabel) != meta.Policy.Namespace
 		})

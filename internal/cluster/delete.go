@@ -88,7 +88,7 @@ func (c *Cluster) collectGarbage(a *admission, propagation Propagation) {
 			cascade(o, "generic-garbage-collector", "its CustomResourceDefinition was deleted")
 		}
 	}
-	for _, o := range c.store.linked(ownedBy, deleted.UID()) {
+	for _, o := range c.linked(ownedBy, deleted.UID()) {
 		others := slices.DeleteFunc(slices.Clone(value.ListAt(o.Tree(), "metadata", "ownerReferences")), func(owner any) bool {
 			return value.StringAt(owner, "uid") == deleted.UID()
 		})

@@ -68,12 +68,12 @@ func madeBy(o *kube.Object, meta *rule.Meta) bool {
 
 // madeFor returns those of the linked objects that the rule made.
 func (c *Cluster) madeFor(meta *rule.Meta, r relation, target string) []*kube.Object {
-	return slices.DeleteFunc(c.store.linked(r, target), func(o *kube.Object) bool { return !madeBy(o, meta) })
+	return slices.DeleteFunc(c.linked(r, target), func(o *kube.Object) bool { return !madeBy(o, meta) })
 }
 
 // makerOf returns the installed rule that made an object, or nil.
 func (c *Cluster) makerOf(o *kube.Object) rule.Deferred {
-	if !o.Labels().Has(policyNameLabel) {
+	if path := []string{"metadata", "labels", policyNameLabel}; value.StringAt(o.Excerpt(path...), path...) == "" {
 		return nil
 	}
 	for _, r := range c.set.All(rule.Generate) {
@@ -86,7 +86,7 @@ func (c *Cluster) makerOf(o *kube.Object) rule.Deferred {
 
 // triggerOf returns the stored trigger of a generated object, or nil.
 func (c *Cluster) triggerOf(o *kube.Object) *kube.Object {
-	if found := c.store.linked(hasUID, o.Labels().Get(triggerUIDLabel)); len(found) > 0 {
+	if found := c.linked(hasUID, o.Labels().Get(triggerUIDLabel)); len(found) > 0 {
 		return found[0]
 	}
 	return nil

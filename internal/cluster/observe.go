@@ -74,14 +74,13 @@ func (c *Cluster) enqueueByPolicy(jobs []rule.Job, cause *admission, reason stri
 // abandoned returns a deletion for each synchronized rule whose trigger the request ends.
 func (c *Cluster) abandoned(a *admission) []rule.Job {
 	var jobs []rule.Job
-	env := c.env(a, c.worldOf(a.Subject()))
-	env.Trace = nil
-	for _, r := range c.set.Select(rule.Generate, env) {
+	for _, r := range c.set.Select(rule.Generate, &rule.Env{Request: a.Request}) {
 		meta := r.Meta()
 		if !meta.Synchronize || a.byController && !meta.FollowsController || len(c.madeFor(meta, triggeredBy, a.stored.UID())) == 0 {
 			continue
 		}
-		if endsTrigger(r.(rule.Deferred), a, env) {
+		env := c.env(a, c.worldOf(a.Subject()))
+		if env.Trace = nil; endsTrigger(r.(rule.Deferred), a, env) {
 			jobs = append(jobs, rule.Job{Rule: r.(rule.Deferred), Trigger: a.Subject(), DeleteDownstream: true})
 		}
 	}
@@ -130,7 +129,7 @@ func (c *Cluster) followSource(a *admission) {
 		return
 	}
 	deleted := a.Operation == rule.Delete
-	for _, copied := range c.store.linked(clonedFrom, a.stored.UID()) {
+	for _, copied := range c.linked(clonedFrom, a.stored.UID()) {
 		r, trigger := c.makerOf(copied), c.triggerOf(copied)
 		if r == nil || !r.Meta().Synchronize || slices.Contains(a.triggered, r) && !deleted {
 			continue

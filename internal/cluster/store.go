@@ -9,15 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // store holds objects by kind, namespace and name. Reads may run concurrently
 // with each other, but not with a write. The zero store is empty.
 type store struct {
 	kinds map[schema.GroupKind]*bucket
-	// links finds objects by what they refer to. Most runs never ask, so it is built on first use.
-	links map[link]map[kube.Key]bool
+	links linkIndex
 }
 
 type bucket struct {
@@ -51,11 +49,14 @@ func (s *store) put(o *kube.Object) {
 		s.kinds[o.GroupKind()] = b
 	}
 	names := b.namespaces[o.Namespace]
+	if names[o.Name] == o {
+		return
+	}
 	if names == nil {
 		names = map[string]*kube.Object{}
 		b.namespaces[o.Namespace] = names
 	}
-	s.relink(names[o.Name], o)
+	s.links.outdate(o.Key, names[o.Name])
 	names[o.Name] = o
 	b.touch(o.Namespace)
 }
@@ -65,7 +66,7 @@ func (s *store) remove(key kube.Key) {
 		b := s.kinds[key.GroupKind()]
 		delete(b.namespaces[key.Namespace], key.Name)
 		b.touch(key.Namespace)
-		s.relink(old, nil)
+		s.links.outdate(key, old)
 	}
 }
 
@@ -127,69 +128,3 @@ func (s *store) gvks() []schema.GroupVersionKind {
 	return gvks
 }
 
-// link is one way in which an object refers to something.
-type link struct {
-	relation relation
-	target   string
-}
-
-type relation uint8
-
-const (
-	hasUID relation = iota
-	ownedBy
-	triggeredBy
-	clonedFrom
-	madeByPolicy
-	hasTTL
-)
-
-func linksOf(o *kube.Object) []link {
-	if o == nil {
-		return nil
-	}
-	links := []link{{hasUID, o.UID()}}
-	for _, owner := range value.ListAt(o.Tree(), "metadata", "ownerReferences") {
-		links = append(links, link{ownedBy, value.StringAt(owner, "uid")})
-	}
-	if labels := o.Labels(); labels.Has(policyNameLabel) {
-		links = append(links, link{triggeredBy, labels.Get(triggerUIDLabel)},
-			link{clonedFrom, labels.Get(sourceUIDLabel)}, link{madeByPolicy, labels.Get(policyNameLabel)})
-	}
-	if o.Labels().Has(ttlLabel) {
-		links = append(links, link{relation: hasTTL})
-	}
-	return links
-}
-
-func (s *store) relink(old, current *kube.Object) {
-	if s.links == nil {
-		return
-	}
-	for _, l := range linksOf(old) {
-		delete(s.links[l], old.Key)
-	}
-	for _, l := range linksOf(current) {
-		if s.links[l] == nil {
-			s.links[l] = map[kube.Key]bool{}
-		}
-		s.links[l][current.Key] = true
-	}
-}
-
-// linked returns the objects that have a link, in key order. It counts as a write.
-func (s *store) linked(r relation, target string) []*kube.Object {
-	if s.links == nil {
-		s.links = map[link]map[kube.Key]bool{}
-		for _, b := range s.kinds {
-			for _, o := range b.appendAll(nil) {
-				s.relink(nil, o)
-			}
-		}
-	}
-	var objects []*kube.Object
-	for key := range s.links[link{r, target}] {
-		objects = append(objects, s.get(key))
-	}
-	return sortedByKey(objects)
-}
