@@ -4,6 +4,7 @@
 package heap
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -31,8 +32,13 @@ func init() {
 	})
 }
 
-// limitFor gives way to a run that needs more: near a fixed limit, it would do little but collect.
-func limitFor(live int64) int64 { return max(budget, live*7/4) }
+// limitFor gives up the budget for a run that comes close to it, and so would do little but collect.
+func limitFor(live int64) int64 {
+	if live > budget*2/3 {
+		return math.MaxInt64
+	}
+	return budget
+}
 
 func live() int64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
