@@ -14,7 +14,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/explain"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/loader"
 )
 
 type explainCommand struct {
@@ -58,11 +57,10 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if err := errors.Join(c.input.takeArgs(nil), subjectErr, outputErr); err != nil {
 		return err
 	}
-	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	in, err := c.input.loadWork(cmd)
 	if err != nil {
 		return err
 	}
-	in.requireWork(len(in.manifests))
 	in.options.Explain = isSubject
 	cluster := in.start()
 	cluster.Apply(in.manifests)

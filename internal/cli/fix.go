@@ -11,7 +11,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/fix"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/report"
 )
 
@@ -42,11 +41,10 @@ func (c *fixCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.input.takeArgs(args); err != nil {
 		return err
 	}
-	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	in, err := c.input.loadWork(cmd)
 	if err != nil {
 		return err
 	}
-	in.requireWork(len(in.manifests))
 	result := fix.Plan(fix.Input{
 		Options: in.options, Existing: in.existing, Manifests: in.manifests, AnyUser: c.input.userFile == "",
 		Start: func(opts cluster.Options, existing []*kube.Object) *cluster.Cluster {

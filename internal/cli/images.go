@@ -9,7 +9,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/images"
-	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/report"
 )
 
@@ -60,11 +59,10 @@ func (c *imagesCommand) run(cmd *cobra.Command, args []string) error {
 	if err := c.input.takeArgs(args); err != nil {
 		return err
 	}
-	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	in, err := c.input.loadWork(cmd)
 	if err != nil {
 		return err
 	}
-	in.requireWork(len(in.manifests))
 	needs := in.neededImages()
 	for _, need := range needs {
 		fmt.Fprintln(cmd.OutOrStdout(), need.Reference)

@@ -107,6 +107,15 @@ func (f *inputFlags) loaderOptions(cmd *cobra.Command) loader.Options {
 	return loader.Options{Stdin: cmd.InOrStdin(), Workers: f.workers}
 }
 
+// loadWork is load for a command that needs no other input, and has no use for a run without policies or manifests.
+func (f *inputFlags) loadWork(cmd *cobra.Command) (*inputs, error) {
+	in, err := f.load(loader.New(f.loaderOptions(cmd)))
+	if err == nil {
+		in.requireWork(len(in.manifests))
+	}
+	return in, err
+}
+
 // load reads everything. Faulty input is a problem of the result; only a faulty flag is an error.
 func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
 	opts, err := f.options()

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/loader"
 )
 
 type scanCommand struct {
@@ -41,11 +40,10 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	progress := startProgress(cmd.ErrOrStderr())
 	defer progress.stop()
-	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	in, err := c.input.loadWork(cmd)
 	if err != nil {
 		return err
 	}
-	in.requireWork(len(in.manifests))
 	in.options.Timed, in.options.FilterScans = c.report.timed(&c.input.runFlags), !c.skipFilters
 
 	cluster := in.start()

@@ -24,7 +24,7 @@ func serviceAccount(namespace, name string) *rule.User {
 }
 
 func backgroundController() *rule.User {
-	return serviceAccount("kyverno", "kyverno-background-controller")
+	return serviceAccount("kyverno", rule.BackgroundController)
 }
 
 func (c *Cluster) runJob(t *task, job rule.Job) error {

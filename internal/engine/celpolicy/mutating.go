@@ -40,8 +40,6 @@ func (s *mutatingSpec) hasTargets() bool {
 	return s.Targets != nil && (len(s.Targets.Rules) > 0 || s.Targets.Expression != "")
 }
 
-const backgroundController = "kyverno-background-controller" // its service account
-
 // mutatingRule is a MutatingPolicy at admission, or one of its autogen variants.
 type mutatingRule struct {
 	matching
@@ -132,7 +130,7 @@ func (r *mutatingRule) Eval(env *rule.Env) rule.Result {
 		return rule.Result{}
 	}
 	body := r.body()
-	if _, account := env.User.ServiceAccount(); account == backgroundController && !body.followsController {
+	if _, account := env.User.ServiceAccount(); account == rule.BackgroundController && !body.followsController {
 		return rule.Result{}
 	}
 	run := body.scope.Bind(env, r.meta)

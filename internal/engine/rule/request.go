@@ -85,6 +85,9 @@ func (r *Request) Tree() map[string]any {
 	return tree
 }
 
+// BackgroundController is the service account of the controller that generates and mutates existing objects.
+const BackgroundController = "kyverno-background-controller"
+
 // User is who sends a request, with the roles bound to them.
 type User struct {
 	Name, UID           string
