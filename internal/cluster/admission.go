@@ -6,7 +6,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/redact"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -23,21 +22,6 @@ type admission struct {
 	byController bool
 }
 
-// whileOpen does work with the request's objects open, and leaves them and its review as the cluster keeps them.
-func (c *Cluster) whileOpen(a *admission, work func()) {
-	old, submitted, untouched := a.Old, a.review.Submitted, a.review.Submitted == a.Subject()
-	a.Request = a.Open()
-	if a.review.Object = a.Subject(); untouched {
-		a.review.Submitted = a.Subject()
-	}
-	work()
-	a.Old, a.Object, a.review.Submitted = old, c.kept(a.Object), submitted
-	if a.validated {
-		dropEarlierForms(a.review)
-	}
-	c.keepReview(a.review, a.Subject())
-}
-
 // persists reports whether the request writes an object of its own.
 func (a *admission) persists() bool { return a.Object != nil && a.Subresource == "" }
 
@@ -45,7 +29,7 @@ func (a *admission) persists() bool { return a.Object != nil && a.Subresource ==
 func (c *Cluster) newWrite(written *kube.Object, user *rule.User) *admission {
 	o := c.arriving(written)
 	a := c.newRequest(rule.Create, o, user)
-	if twin := c.store.get(o.Key); twin != nil && a.persists() && value.StringAt(written.Excerpt("metadata", "name"), "metadata", "name") != "" {
+	if twin := c.store.get(o.Key); twin != nil && a.persists() && hasOwnName(written) {
 		a.stored = twin
 	}
 	switch {
@@ -57,6 +41,12 @@ func (c *Cluster) newWrite(written *kube.Object, user *rule.User) *admission {
 	}
 	a.review.Operation, a.review.Submitted = a.Operation, a.Subject()
 	return a
+}
+
+// hasOwnName is false for an object that goes by its generateName, and so is always a new one.
+func hasOwnName(o *kube.Object) bool {
+	name, _ := o.Lookup("metadata", "name")
+	return value.StringAt(name) != ""
 }
 
 // as makes the request another operation, with its object as the old one too.
@@ -111,35 +101,6 @@ func (c *Cluster) mutate(a *admission, world rule.World) {
 		a.review.Object = c.stamp(a.review.Object, a.stored)
 	}
 	a.Object = a.review.Object
-}
-
-// keepReview puts each form of the object as the cluster keeps it. That of the last one is given.
-func (c *Cluster) keepReview(review *rule.Review, last *kube.Object) {
-	keep := func(o *kube.Object) *kube.Object {
-		if o == review.Object {
-			return last
-		}
-		return c.kept(o)
-	}
-	for _, result := range review.Results {
-		if result.Detail != nil && result.Detail.Patched != nil {
-			result.Detail.Patched = keep(result.Detail.Patched)
-		}
-	}
-	review.Submitted, review.Object = keep(review.Submitted), last
-}
-
-// dropEarlierForms lets go of all but the last form of the object. A Secret's are needed to mask its values.
-func dropEarlierForms(review *rule.Review) {
-	if review.Trace != nil || redact.IsSecret(review.Submitted) {
-		return
-	}
-	review.Submitted = review.Object
-	for _, result := range review.Results {
-		if result.Detail != nil && result.Detail.Patched != nil {
-			result.Detail.Patched = review.Object
-		}
-	}
 }
 
 func (c *Cluster) validate(a *admission, world rule.World) {

@@ -103,20 +103,6 @@ func (c *Cluster) learnKinds(objects []*kube.Object) {
 	}
 }
 
-// receive prepares for objects that are about to be stored.
-func (c *Cluster) receive(objects []*kube.Object) {
-	c.learnKinds(objects)
-	c.frugal = c.frugal || slices.ContainsFunc(objects, (*kube.Object).AtRest)
-}
-
-// kept returns an object, which may be nil, in the form in which the cluster holds on to it.
-func (c *Cluster) kept(o *kube.Object) *kube.Object {
-	if c.frugal {
-		return o.Rest()
-	}
-	return o
-}
-
 func sortedByKey(objects []*kube.Object) []*kube.Object {
 	slices.SortFunc(objects, compareObjects)
 	return objects

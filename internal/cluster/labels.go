@@ -73,7 +73,7 @@ func (c *Cluster) madeFor(meta *rule.Meta, r relation, target string) []*kube.Ob
 
 // makerOf returns the installed rule that made an object, or nil.
 func (c *Cluster) makerOf(o *kube.Object) rule.Deferred {
-	if path := []string{"metadata", "labels", policyNameLabel}; value.StringAt(o.Excerpt(path...), path...) == "" {
+	if _, labelled := o.Lookup("metadata", "labels", policyNameLabel); !labelled {
 		return nil
 	}
 	for _, r := range c.set.All(rule.Generate) {

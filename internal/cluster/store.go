@@ -127,4 +127,3 @@ func (s *store) gvks() []schema.GroupVersionKind {
 	})
 	return gvks
 }
-

@@ -50,6 +50,9 @@ func (o *Object) Excerpt(path ...string) any {
 	return o.Tree()
 }
 
+// Lookup returns the node at path, and whether it exists, without building the whole tree.
+func (o *Object) Lookup(path ...string) (any, bool) { return value.Lookup(o.Excerpt(path...), path...) }
+
 func (o *Object) writtenUID() string {
 	if o.recipe != nil && o.recipe.packed != nil {
 		return o.recipe.uid

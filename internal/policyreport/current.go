@@ -48,7 +48,7 @@ func (e Entry) Unset() []string {
 	if object.Source == nil || len(object.Source.Unset) == 0 {
 		return nil
 	}
-	node, _ := value.Lookup(object.Tree(), e.Details().Path...)
+	node, _ := object.Lookup(e.Details().Path...)
 	text := value.JSON(node)
 	return slices.DeleteFunc(slices.Clone(object.Source.Unset), func(name string) bool { return !strings.Contains(text, "${"+name) })
 }

@@ -58,7 +58,7 @@ func (f finding) label() string {
 	detail := f.Details()
 	var parts []string
 	if len(detail.Path) > 0 && !f.at.Exact {
-		if _, ok := value.Lookup(f.Review.Object.Excerpt(detail.Path...), detail.Path...); !ok {
+		if _, ok := f.Review.Object.Lookup(detail.Path...); !ok {
 			parts = append(parts, f.field().String()+" is not set")
 		}
 	}
@@ -127,7 +127,7 @@ func (f finding) problem() string {
 // origin says where the finding's value came from if the file does not show it, or else "".
 func (f finding) origin() string {
 	path, final := f.Details().Path, f.Review.Object
-	node, ok := value.Lookup(final.Excerpt(path...), path...)
+	node, ok := final.Lookup(path...)
 	if len(path) == 0 || !ok {
 		return ""
 	}

@@ -187,7 +187,7 @@ func findMap(node any, wanted map[string]any) (value.Path, bool) {
 		if value.Same(node, wanted) {
 			return nil, true
 		}
-		var first value.Path // equal subtrees may be one map, and the answer must not depend on chance
+		var first value.Path // one map may stand in two places, and the answer must not depend on chance
 		for key, child := range node {
 			if path, found := findMap(child, wanted); found && (first == nil || key < first[0]) {
 				first = value.Path{key}.Field(path...)
