@@ -23,13 +23,24 @@ func init() {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	percent := debug.SetGCPercent(-1)
-	useHugePages(budget)
+	go manage(debug.SetGCPercent(-1)) // on a core that idles while the libraries start
+}
+
+func manage(percent int) {
+	useHugePages(firstCollection)
 	debug.SetMemoryLimit(firstCollection)
-	afterEachCollection(func() {
+	for prepared := false; ; {
+		live := awaitCollection()
+		// Preparing the whole budget at the start would add a twentieth to the shortest runs.
+		if !prepared && live > firstCollection/2 {
+			debug.SetGCPercent(-1)
+			debug.SetMemoryLimit(math.MaxInt64)
+			useHugePages(budget - firstCollection)
+			prepared = true
+		}
 		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(limitFor(live()))
-	})
+		debug.SetMemoryLimit(limitFor(live))
+	}
 }
 
 // limitFor gives up the budget for a run that comes close to it, and so would do little but collect.
@@ -40,15 +51,12 @@ func limitFor(live int64) int64 {
 	return budget
 }
 
-func live() int64 {
+// awaitCollection returns the size of the live heap after the next garbage collection.
+func awaitCollection() int64 {
+	collected := make(chan struct{})
+	runtime.AddCleanup(new([64]byte), func(done chan struct{}) { close(done) }, collected)
+	<-collected
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	return int64(sample[0].Value.Uint64())
-}
-
-func afterEachCollection(action func()) {
-	runtime.AddCleanup(new([64]byte), func(action func()) {
-		action()
-		afterEachCollection(action)
-	}, action)
 }
