@@ -199,7 +199,18 @@ func (s *Set) Select(phase rule.Phase, env *rule.Env) []rule.Rule {
 		}
 	}
 	s.index.Store(key, &selected)
+	s.prepare(slices.Concat(selected[:]...))
 	return selected[phase]
+}
+
+// prepare compiles lazy rules on every core, where a run of one file would meet them one by one.
+func (s *Set) prepare(rules []rule.Rule) {
+	parallel.For(s.opts.Workers, len(rules), func(i int) {
+		defer func() { _ = recover() }() // Eval meets the same panic, and makes it the rule's error
+		if lazy, ok := rules[i].(rule.Lazy); ok {
+			lazy.Prepare()
+		}
+	})
 }
 
 // Global returns the data of a GlobalContextEntry, and whether the Set has that entry.

@@ -48,6 +48,8 @@ func (b brokenBody) eval(*vars.Scope) rule.Result { return rule.Errored(b.err) }
 
 func (r *classicRule) Meta() *rule.Meta { return &r.meta }
 
+func (r *classicRule) Prepare() { r.logic() }
+
 func (r *classicRule) Selects(kind kube.Kind, subresource string) bool {
 	return r.match.Selects(kind, subresource)
 }

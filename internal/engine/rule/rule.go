@@ -28,6 +28,12 @@ type Deferred interface {
 	Triggers(env *Env) Result
 }
 
+// Lazy is a rule that may not be compiled until its first Eval.
+type Lazy interface {
+	// Prepare compiles it now.
+	Prepare()
+}
+
 // Phase says when a rule runs.
 type Phase uint8
 
