@@ -4,10 +4,13 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"runtime/pprof"
 
 	"github.com/spf13/cobra"
 )
+
+const bytesPerSample = 512 << 10
 
 // profiles writes the pprof files that the flags ask for.
 type profiles struct {
@@ -19,6 +22,9 @@ func (p *profiles) attach(root *cobra.Command) {
 	root.PersistentFlags().StringVar(&p.cpuPath, "cpuprofile", "", "write a CPU profile to `FILE`")
 	root.PersistentFlags().StringVar(&p.memoryPath, "memprofile", "", "write an allocation profile to `FILE`")
 	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		if p.memoryPath != "" {
+			runtime.MemProfileRate = bytesPerSample
+		}
 		if p.cpuPath == "" {
 			return nil
 		}

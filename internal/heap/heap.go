@@ -1,6 +1,6 @@
 // Package heap prepares memory for a run, as soon as it is imported. A short run has no garbage
 // collection and few page faults, and a long one collects more often rather than outgrow 1 GiB,
-// for as long as that is cheap. Setting GOGC or GOMEMLIMIT turns all of this off.
+// for as long as that is cheap. Setting GOGC or GOMEMLIMIT turns that off.
 package heap
 
 import (
@@ -20,6 +20,7 @@ const (
 
 //nolint:gochecknoinits // the linked libraries allocate enough in their own init to start collections
 func init() {
+	runtime.MemProfileRate = 0 // until a flag asks for a profile
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
