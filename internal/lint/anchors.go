@@ -86,8 +86,6 @@ func (l *linter) checkPattern(tree any, at diag.Pos) {
 	})
 }
 
-func isCondition(a pattern.Anchor) bool { return a == pattern.Conditional || a == pattern.Global }
-
 // canFail reports whether a pattern tests anything outside its conditions.
 func canFail(tree any) bool {
 	if items := value.ListAt(tree); len(items) > 0 {
@@ -96,6 +94,6 @@ func canFail(tree any) bool {
 	entries := value.MapAt(tree)
 	return len(entries) == 0 || slices.ContainsFunc(value.Keys(entries), func(key string) bool {
 		anchor, _ := pattern.ParseKey(key)
-		return anchor == pattern.Negation || anchor == pattern.Existence || !isCondition(anchor) && canFail(entries[key])
+		return anchor == pattern.Negation || anchor == pattern.Existence || !anchor.IsCondition() && canFail(entries[key])
 	})
 }

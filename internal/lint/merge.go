@@ -11,7 +11,6 @@ import (
 
 const useLoop = `use foreach, with (name): "{{ element.name }}" in the item`
 
-func isGlobal(a pattern.Anchor) bool   { return a == pattern.Global }
 func isAddition(a pattern.Anchor) bool { return a == pattern.AddIfAbsent }
 
 // checkMerge warns of the quirks of patchStrategicMerge.
@@ -22,7 +21,7 @@ func (l *linter) checkMerge(tree any, at diag.Pos, inLoop bool) {
 		child, place := entries[key], at.Field(key)
 		inner, isMap := child.(map[string]any)
 		switch anchor, name := pattern.ParseKey(key); {
-		case isCondition(anchor):
+		case anchor.IsCondition():
 			if isMap && writesPattern(inner) {
 				l.warn(place, codeMergeCondition, "the map under %s is also merged into the object, wildcards and all", key).
 					fix("put the anchor on the innermost keys, or test in preconditions")
@@ -52,11 +51,11 @@ func (l *linter) checkItems(items []any, at diag.Pos, inLoop bool) {
 	anchored := 0
 	for i, item := range items {
 		place := at.Index(i)
-		if pattern.HoldsAnchor(item, isGlobal) {
+		if pattern.HoldsAnchor(item, pattern.Anchor.IsGlobal) {
 			continue // it is a test, and patches nothing
 		}
 		l.checkMerge(item, place, inLoop)
-		if !pattern.HoldsAnchor(item, func(a pattern.Anchor) bool { return isCondition(a) || isAddition(a) }) {
+		if !pattern.HoldsAnchor(item, func(a pattern.Anchor) bool { return a.IsCondition() || isAddition(a) }) {
 			continue
 		}
 		if anchored++; anchored == 2 {

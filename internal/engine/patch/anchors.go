@@ -27,9 +27,7 @@ var (
 	errGlobal      = errors.New("global anchor not met")
 )
 
-func isCondition(a pattern.Anchor) bool { return a == pattern.Conditional || a == pattern.Global }
-func isGlobal(a pattern.Anchor) bool    { return a == pattern.Global }
-func isAnchor(a pattern.Anchor) bool    { return isCondition(a) || a == pattern.AddIfAbsent }
+func isAnchor(a pattern.Anchor) bool { return a.IsCondition() || a == pattern.AddIfAbsent }
 
 // resolve judges the anchors of patch against the node that it is for, and returns
 // a plain patch. keep is false if nothing is left: Kyverno drops empty maps too.
@@ -56,7 +54,7 @@ func resolveMap(patch, node map[string]any) (map[string]any, error) {
 	plain := make(map[string]any, len(patch))
 	for _, key := range keys {
 		anchor, name := pattern.ParseKey(key)
-		if _, isMap := patch[key].(map[string]any); !isCondition(anchor) {
+		if _, isMap := patch[key].(map[string]any); !anchor.IsCondition() {
 			name = key
 		} else if !isMap {
 			continue // but a condition's map is merged like any other, wildcards and all
@@ -97,7 +95,7 @@ func checkConditions(keys []string, patch, node map[string]any) error {
 	var unmet error
 	for _, key := range keys {
 		anchor, name := pattern.ParseKey(key)
-		if !isCondition(anchor) {
+		if !anchor.IsCondition() {
 			continue
 		}
 		current, present := node[name]
@@ -148,9 +146,9 @@ func expand(item map[string]any, elements []any) ([]any, error) {
 		}
 	}
 	switch {
-	case pattern.HoldsAnchor(item, isGlobal) && !met:
+	case pattern.HoldsAnchor(item, pattern.Anchor.IsGlobal) && !met:
 		return nil, errGlobal
-	case pattern.HoldsAnchor(item, isGlobal):
+	case pattern.HoldsAnchor(item, pattern.Anchor.IsGlobal):
 		return nil, nil
 	}
 	return copies, nil

@@ -54,6 +54,12 @@ func HoldsAnchor(tree any, counts func(Anchor) bool) bool {
 	return false
 }
 
+// IsCondition reports whether the anchor only decides whether a pattern or a patch applies.
+func (a Anchor) IsCondition() bool { return a == Conditional || a == Global }
+
+// IsGlobal reports whether the anchor decides that for the whole of it.
+func (a Anchor) IsGlobal() bool { return a == Global }
+
 // runsFirst reports whether keys with the anchor are tested before a map's other keys.
 func (a Anchor) runsFirst() bool {
 	return a == Conditional || a == Equality || a == Existence || a == Negation
