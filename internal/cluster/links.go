@@ -30,7 +30,8 @@ func linksOf(o *kube.Object) []link {
 	if o == nil {
 		return nil
 	}
-	links, metadata := []link{{hasUID, o.UID()}}, value.MapAt(o.Excerpt("metadata"), "metadata")
+	links := []link{{hasUID, o.UID()}}
+	metadata, _ := o.Lookup("metadata")
 	for _, owner := range value.ListAt(metadata, "ownerReferences") {
 		links = append(links, link{ownedBy, value.StringAt(owner, "uid")})
 	}

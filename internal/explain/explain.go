@@ -62,9 +62,7 @@ type Write struct {
 
 // Of explains each traced request of an outcome. A pattern keeps only the rules that it Names.
 func Of(outcome *rule.Outcome, pattern string) []Account {
-	e := explainer{outcome: outcome, pattern: pattern, secrets: slices.DeleteFunc(slices.Clone(outcome.Objects), func(o *kube.Object) bool {
-		return !redact.IsSecret(o)
-	})}
+	e := explainer{outcome: outcome, pattern: pattern, secrets: kube.Filter(outcome.Objects, redact.IsSecret)}
 	var accounts []Account
 	for _, review := range outcome.Reviews {
 		if review.Trace != nil {

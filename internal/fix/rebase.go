@@ -2,7 +2,6 @@ package fix
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -29,8 +28,7 @@ func rebase(written, before, after any, schema kube.Schema) any {
 }
 
 func rebaseMap(written, before, after map[string]any, schema kube.Schema) map[string]any {
-	result := map[string]any{}
-	maps.Copy(result, written)
+	result := value.Copy(written)
 	for key := range before {
 		if _, kept := after[key]; !kept {
 			delete(result, key)

@@ -99,7 +99,7 @@ func appendQuoted(out []byte, text string) []byte {
 // plainPrefix counts the bytes at the start of text that need no escape.
 func plainPrefix(text string) int {
 	for i := range len(text) {
-		if c := text[i]; c-' ' > '~'-' ' || c == '"' || c == '\\' {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
 			return i
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // stream writes head, n pieces and tail. Each worker renders a run of pieces and
 // writes it when its turn comes, so that a long output is never held whole.
 func stream(w io.Writer, workers int, head string, n int, render func(buffer []byte, i int) []byte, tail string) error {
-	const run = 32
+	const run, usualPiece = 32, 8 << 10
 	turns := make([]chan struct{}, (n+run-1)/run+1)
 	for i := range turns {
 		turns[i] = make(chan struct{})
@@ -21,7 +21,7 @@ func stream(w io.Writer, workers int, head string, n int, render func(buffer []b
 	_, err := io.WriteString(w, head)
 	close(turns[0])
 	parallel.ForWorker(workers, len(turns)-1, func() func(int) {
-		buffer := make([]byte, 0, min(n, run)<<13)
+		buffer := make([]byte, 0, min(n, run)*usualPiece)
 		return func(turn int) {
 			buffer = buffer[:0]
 			for i := turn * run; i < min(n, (turn+1)*run); i++ {

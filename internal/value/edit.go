@@ -53,8 +53,7 @@ func Without(tree map[string]any, path ...string) map[string]any {
 
 // Merge applies a JSON merge patch (RFC 7386): maps merge, null deletes, all else replaces.
 func Merge(tree, patch map[string]any) map[string]any {
-	merged := make(map[string]any, len(tree)+len(patch))
-	maps.Copy(merged, tree)
+	merged := Copy(tree)
 	for key, v := range patch {
 		switch v := v.(type) {
 		case nil:

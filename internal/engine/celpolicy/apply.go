@@ -2,7 +2,6 @@ package celpolicy
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/diag"
@@ -43,8 +42,7 @@ func (a applier) checkAtomic(path value.Path) error {
 }
 
 func (a applier) mergeMap(live, patch map[string]any, schema kube.Schema, path value.Path) (any, error) {
-	merged := make(map[string]any, len(live)+len(patch))
-	maps.Copy(merged, live)
+	merged := value.Copy(live)
 	for _, key := range value.Keys(patch) {
 		field := schema.Field(key)
 		if !field.Known() {
