@@ -11,11 +11,11 @@ import (
 // import only from its own layer and from those before it.
 func TestLayers(t *testing.T) {
 	layers := [][]string{
-		{"value", "diag", "decode", "parallel", "kube", "redact", "diff"},
+		{"value", "diag", "parallel", "kube"},
 		{"engine"},
-		{"policyreport", "events", "report"},
+		{"report"},
 		{"cluster"},
-		{"loader", "gitrev", "images"},
+		{"loader"},
 	}
 	layerOf := func(path string) int {
 		top, _, _ := strings.Cut(path, "/")

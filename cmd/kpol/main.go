@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
+	_ "github.com/kpol-dev/kpol/cmd/kpol/internal/heap"
 	"github.com/kpol-dev/kpol/internal/cli"
-	_ "github.com/kpol-dev/kpol/internal/heap"
 )
 
 func main() {

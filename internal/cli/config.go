@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kpol-dev/kpol/internal/config"
+	"github.com/kpol-dev/kpol/internal/cli/config"
 )
 
 // attachConfig makes each command that runs a cluster take its flags' values from the configuration file.

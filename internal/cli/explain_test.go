@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kpol-dev/kpol/internal/explain"
+	"github.com/kpol-dev/kpol/internal/command/explain"
 )
 
 // randomPolicy mixes the ways in which a rule can match, be gated, and decide.

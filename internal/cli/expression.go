@@ -16,7 +16,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/jp"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
-	"github.com/kpol-dev/kpol/internal/fixture"
+	"github.com/kpol-dev/kpol/internal/input/fixture"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/value"

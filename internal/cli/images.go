@@ -8,7 +8,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
-	"github.com/kpol-dev/kpol/internal/images"
+	"github.com/kpol-dev/kpol/internal/input/images"
 	"github.com/kpol-dev/kpol/internal/report"
 )
 

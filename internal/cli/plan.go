@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kpol-dev/kpol/internal/command/plan"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/gitrev"
 	"github.com/kpol-dev/kpol/internal/loader"
-	"github.com/kpol-dev/kpol/internal/plan"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/loader/gitrev"
 	"github.com/kpol-dev/kpol/internal/report"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 type planCommand struct {

@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kpol-dev/kpol/internal/chainsaw"
 	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/command/test/chainsaw"
+	"github.com/kpol-dev/kpol/internal/command/test/suite"
+	"github.com/kpol-dev/kpol/internal/command/test/testrun"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/parallel"
-	"github.com/kpol-dev/kpol/internal/suite"
-	"github.com/kpol-dev/kpol/internal/testrun"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

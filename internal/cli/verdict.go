@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kpol-dev/kpol/internal/config"
+	"github.com/kpol-dev/kpol/internal/cli/config"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/policyreport"
 	"github.com/kpol-dev/kpol/internal/report"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 // reportFlags say how an outcome is graded and written.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

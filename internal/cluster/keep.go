@@ -5,7 +5,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/redact"
+	"github.com/kpol-dev/kpol/internal/kube/redact"
 )
 
 // This file decides in what form the cluster holds objects, which is what a large run's memory depends on.

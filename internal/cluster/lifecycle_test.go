@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/engine/worldtest"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/testkit/worldtest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

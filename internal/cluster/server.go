@@ -10,9 +10,9 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/events"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/report/events"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 // Server is a Cluster as its clients see it: one request at a time, policies

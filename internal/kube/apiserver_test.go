@@ -16,8 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/json"
 
-	"github.com/kpol-dev/kpol/internal/apiservertest"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/testkit/apiservertest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

@@ -4,11 +4,11 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/kpol-dev/kpol/internal/apiservertest"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
-	"github.com/kpol-dev/kpol/internal/outcometest"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/testkit/apiservertest"
+	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

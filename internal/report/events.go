@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/events"
+	"github.com/kpol-dev/kpol/internal/report/events"
 )
 
 func writeEvents(w io.Writer, outcome *rule.Outcome, opts Options) error {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 // writeGitHub writes the workflow commands that annotate files, and then the summary.

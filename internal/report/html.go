@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 //go:embed page.html

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/policyreport"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 // commentSize is the most characters that GitHub takes in a comment. Counting bytes stays below it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/redact"
+	"github.com/kpol-dev/kpol/internal/kube/redact"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

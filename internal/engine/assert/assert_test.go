@@ -3,7 +3,7 @@ package assert
 import (
 	"testing"
 
-	"github.com/kpol-dev/kpol/internal/engine/worldtest"
+	"github.com/kpol-dev/kpol/internal/testkit/worldtest"
 )
 
 func TestCheck(t *testing.T) {

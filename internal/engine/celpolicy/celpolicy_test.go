@@ -7,8 +7,8 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/engine/worldtest"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/testkit/worldtest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/decode"
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/diag/decode"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"

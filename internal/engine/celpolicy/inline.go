@@ -3,8 +3,8 @@ package celpolicy
 import (
 	"fmt"
 
-	"github.com/kpol-dev/kpol/internal/decode"
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/diag/decode"
 	"github.com/kpol-dev/kpol/internal/engine/celenv"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 )

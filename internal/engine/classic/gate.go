@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/kpol-dev/kpol/internal/engine/cond"
+	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 )

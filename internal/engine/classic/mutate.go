@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/patch"
+	"github.com/kpol-dev/kpol/internal/engine/classic/patch"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/pattern"
+	"github.com/kpol-dev/kpol/internal/engine/classic/pattern"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

@@ -4,8 +4,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/match"
-	"github.com/kpol-dev/kpol/internal/engine/pss"
+	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/pss"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 )
 

@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kpol-dev/kpol/internal/decode"
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/diag/decode"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/engine/worldtest"
+	"github.com/kpol-dev/kpol/internal/testkit/worldtest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 

@@ -1,0 +1,138 @@
+// Package fix writes what mutate rules change into the manifests themselves. The
+// mutations come from the cluster's trace; the files are edited as text, so that all
+// else stays byte for byte. What cannot be written safely is reported and left alone.
+package fix
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/kube/redact"
+	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// The codes of the reasons why a mutation is not written.
+const (
+	codeMutation   diag.Code = "mutation"       // a rule gave an error
+	codeRendered   diag.Code = "rendered"       // no file holds the object as it is
+	codeVolatile   diag.Code = "volatile"       // the change depends on more than the manifests
+	codeRepeats    diag.Code = "not-idempotent" // a second run would change the file again
+	codeUneditable diag.Code = "uneditable"     // the text cannot be edited safely
+)
+
+// Input describes the cluster whose mutations are wanted.
+type Input struct {
+	Options             cluster.Options
+	Existing, Manifests []*kube.Object
+	// Start returns a new cluster that has the policies. Plan asks for up to three.
+	Start func(opts cluster.Options, existing []*kube.Object) *cluster.Cluster
+	// AnyUser says that Options.User only stands in for whoever will send the manifests.
+	AnyUser bool
+}
+
+// Result is what fixing would do.
+type Result struct {
+	Files    []*File // by name
+	Problems diag.List
+	Left     int // objects that are mutated and cannot be fixed
+}
+
+// File is a manifest file with its new text.
+type File struct {
+	Name          string
+	before, after string
+	changes       []*change
+}
+
+// Objects returns how many objects of the file change.
+func (f *File) Objects() int { return len(f.changes) }
+
+// Write replaces the file in one step. It keeps the file's mode, and a link to it.
+func (f *File) Write() error {
+	target, err := filepath.EvalSymlinks(f.Name)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(target, []byte(f.after), info.Mode().Perm())
+}
+
+// Plan works out the new text of each file, and writes nothing.
+func Plan(in Input) *Result {
+	result := &Result{}
+	byFile := map[string][]*change{}
+	for _, c := range result.safeChanges(in) {
+		byFile[c.written.Source.File] = append(byFile[c.written.Source.File], c)
+	}
+	for _, name := range value.Keys(byFile) {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			result.Problems.Add(diag.InFile(name, 0), diag.CodeInput, err)
+			continue
+		}
+		file := &File{Name: name, before: string(data)}
+		file.after = editFile(file.before, byFile[name])
+		for _, c := range byFile[name] {
+			if c.failure != nil {
+				result.leave(c, codeUneditable, c.failure.Error(), "make the change by hand; kpol explain shows it")
+			} else {
+				file.changes = append(file.changes, c)
+			}
+		}
+		if len(file.changes) > 0 {
+			result.Files = append(result.Files, file)
+		}
+	}
+	return result
+}
+
+// safeChanges returns the changes that belong in a file, and reports the others.
+func (r *Result) safeChanges(in Input) []*change {
+	const narrow = "leave that policy out of -p to write the other changes"
+	all := mutate(in)
+	if !slices.ContainsFunc(all, func(c *change) bool { return c.changed() || c.broken != nil }) {
+		return nil
+	}
+	probed, again := mutate(in.elsewhere()), mutate(in.after(all))
+	var safe []*change
+	for i, c := range all {
+		switch source := c.written.Source; {
+		case c.broken != nil:
+			r.Left++
+			r.Problems.Errorf(c.written.Pos(), codeMutation, "%s is left as it is: %s: %s",
+				c.written, c.broken.Rule.ID(), redact.Text(c.broken.Message, slices.Concat(in.Existing, in.Manifests)...))
+		case !c.changed():
+		case source.Root != "":
+			r.leave(c, codeRendered, "it is rendered from "+source.Root, "change its source by hand; kpol explain shows the change")
+		case source.File == loader.StdinName:
+			r.leave(c, codeRendered, "it comes from standard input", "name the file")
+		case c.isShadowed():
+			r.leave(c, codeUneditable, "its stringData would override the change to data", "move the key from stringData to data")
+		case c.isRandom():
+			r.leave(c, codeVolatile, "a rule makes random values, and kpol's are predictable", narrow)
+		case !value.Equal(c.difference(), probed[i].difference()):
+			r.leave(c, codeVolatile, "the change depends on the time, the requesting user or a Secret's value", narrow)
+		case again[i].changed() || again[i].broken != nil:
+			r.leave(c, codeRepeats, "the fixed object would be changed again by "+again[i].ruleNames(), "give the rule a precondition, or "+narrow)
+		default:
+			safe = append(safe, c)
+		}
+	}
+	return safe
+}
+
+func (r *Result) leave(c *change, code diag.Code, reason, remedy string) {
+	r.Left++
+	r.Problems.Warnf(c.written.Pos(), code, "%s is mutated by %s, but left as it is: %s", c.written, c.ruleNames(), reason)
+	r.Problems[len(r.Problems)-1].Fix = remedy
+}

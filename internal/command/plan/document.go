@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
+)
+
+// Document is a plan as every format shows it. Its JSON form is the "changes" format.
+type Document struct {
+	Version     int          `json:"version"`
+	Denials     []finding    `json:"denials"`
+	Verdicts    []finding    `json:"verdicts"`
+	Objects     []objectNote `json:"objects"`
+	Differences []mismatch   `json:"differences,omitempty"`
+	// Errors holds what could not be judged, new or not.
+	Errors []string `json:"errors"`
+
+	comparison bool
+}
+
+type reference struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+func (r reference) String() string { return kube.Key(r).String() }
+
+type finding struct {
+	Object    reference      `json:"object"`
+	Operation rule.Operation `json:"operation,omitempty"`
+	Latent    bool           `json:"latent,omitempty"`
+	Rule      string         `json:"rule"`
+	Before    string         `json:"before,omitempty"`
+	After     string         `json:"after,omitempty"`
+	Message   string         `json:"message,omitempty"`
+	File      string         `json:"file,omitempty"`
+	Line      int            `json:"line,omitempty"`
+
+	resolved bool
+}
+
+type objectNote struct {
+	Action  Action     `json:"action"`
+	Object  reference  `json:"object"`
+	Rules   []string   `json:"rules,omitempty"`
+	Trigger *reference `json:"trigger,omitempty"`
+	Reason  string     `json:"reason"`
+	Diff    string     `json:"diff,omitempty"`
+}
+
+type mismatch struct {
+	Object reference `json:"object"`
+	Before Treatment `json:"before"`
+	After  Treatment `json:"after"`
+	Diff   string    `json:"diff,omitempty"`
+}
+
+func newDocument(outcome *rule.Outcome) *Document {
+	d := &Document{Version: 1, Denials: []finding{}, Verdicts: []finding{}, Objects: []objectNote{}, Errors: []string{}}
+	for _, subject := range policyreport.Current(outcome) {
+		for _, entry := range subject.Entries {
+			if entry.Status == rule.Error {
+				d.Errors = append(d.Errors, entry.Rule.ID()+" on "+subject.Object.String()+": "+entry.Redact(entry.Message))
+			}
+		}
+	}
+	for _, problem := range outcome.Diagnostics.Sorted() {
+		if problem.Severity == diag.Error {
+			d.Errors = append(d.Errors, problem.Error())
+		}
+	}
+	return d
+}
+
+func findingOf(e policyreport.Entry) finding {
+	at := e.Locate()
+	return finding{
+		Object: reference(e.Review.Object.Key), Rule: e.Rule.ID(), File: at.File, Line: at.Line,
+		Message: e.Redact(cmp.Or(e.Details().Summary, e.Message)),
+	}
+}
+
+// Document describes the plan.
+func (p *Plan) Document(workers int) *Document {
+	d := newDocument(p.Outcome)
+	for _, denial := range p.Denials {
+		for _, cause := range denial.Causes() {
+			f := findingOf(cause)
+			f.Operation, f.Latent = denial.Review.Operation, denial.Latent
+			d.Denials = append(d.Denials, f)
+		}
+	}
+	for _, flip := range p.Verdicts {
+		f := findingOf(flip.Entry)
+		f.Before, f.After = flip.Before.String(), flip.After.String()
+		if f.resolved = flip.After != standingOf(flip.Entry); f.resolved {
+			f.Message, f.File, f.Line = "", "", 0
+		}
+		d.Verdicts = append(d.Verdicts, f)
+	}
+	d.Objects = make([]objectNote, len(p.Objects))
+	parallel.For(workers, len(p.Objects), func(i int) {
+		change := &p.Objects[i]
+		d.Objects[i] = objectNote{Action: change.Action, Object: reference(change.Subject().Key), Rules: change.Rules, Reason: change.Reason, Diff: change.Diff()}
+		if change.Trigger != nil {
+			d.Objects[i].Trigger = new(reference(change.Trigger.Key))
+		}
+	})
+	return d
+}
+
+// Comparison describes how two sets of policies differ. The outcome is today's.
+func Comparison(differences []Difference, outcome *rule.Outcome) *Document {
+	d := newDocument(outcome)
+	d.comparison = true
+	for _, difference := range differences {
+		d.Differences = append(d.Differences, mismatch{reference(difference.Key), difference.Before, difference.After, difference.Diff})
+	}
+	return d
+}
+
+// WriteJSON writes the "changes" format.
+func (d *Document) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(d)
+}

@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/kube/diff"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Action is what a change does to an object.
+type Action string
+
+// The actions, in the order in which a plan lists them.
+const (
+	Delete Action = "delete"
+	Orphan Action = "orphan"
+	Change Action = "change"
+	Create Action = "create"
+)
+
+// Actions returns all actions.
+func Actions() []Action { return []Action{Delete, Orphan, Change, Create} }
+
+// ObjectChange is what happens to an object that a policy generates or mutates,
+// or that goes with another one.
+type ObjectChange struct {
+	Action        Action
+	Before, After *kube.Object // either may be nil
+	Rules         []string
+	Trigger       *kube.Object // may be nil
+	Reason        string
+}
+
+// Subject returns the object in its last known form.
+func (c *ObjectChange) Subject() *kube.Object { return cmp.Or(c.After, c.Before) }
+
+// Diff returns how a changed object differs, without the API server's own fields.
+func (c *ObjectChange) Diff() string {
+	if c.Action != Change {
+		return ""
+	}
+	return diff.Brief(content(c.Before), content(c.After))
+}
+
+func content(o *kube.Object) *kube.Object { return o.WithTree(cluster.Content(o)) }
+
+func find(objects []*kube.Object, key kube.Key) *kube.Object {
+	if i, ok := slices.BinarySearchFunc(objects, key, func(o *kube.Object, key kube.Key) int { return o.Compare(key) }); ok {
+		return objects[i]
+	}
+	return nil
+}
+
+// objectChanges compares the two stores wherever a policy had a hand, so that writes which cancel out show nothing.
+func objectChanges(earlier, outcome *rule.Outcome, applied []*rule.Review, removed []kube.Key) []ObjectChange {
+	causes := map[kube.Key]ObjectChange{}
+	for _, review := range applied {
+		if rules := mutators(review); len(rules) > 0 && !review.Denied() {
+			causes[review.Object.Key] = ObjectChange{Rules: rules, Reason: "it is mutated on admission"}
+		}
+	}
+	for _, change := range outcome.Changes {
+		cause := ObjectChange{Trigger: change.Trigger, Reason: change.Reason}
+		if change.Rule != nil {
+			cause.Rules = []string{change.Rule.ID()}
+		}
+		if change.Action == rule.Orphaned {
+			cause.Action = Orphan
+		}
+		causes[change.Subject().Key] = cause
+	}
+	for _, key := range removed {
+		if old := find(earlier.Objects, key); old != nil && !cluster.IsGenerated(old) && find(outcome.Objects, key) == nil {
+			delete(causes, key) // the change itself asks for that
+		}
+	}
+
+	var changes []ObjectChange
+	for key, change := range causes {
+		change.Before, change.After = find(earlier.Objects, key), find(outcome.Objects, key)
+		if change.Action = actionOf(change); change.Action != "" {
+			changes = append(changes, change)
+		}
+	}
+	slices.SortFunc(changes, func(a, b ObjectChange) int {
+		if a.Action != b.Action {
+			return slices.Index(Actions(), a.Action) - slices.Index(Actions(), b.Action)
+		}
+		return a.Subject().Compare(b.Subject().Key)
+	})
+	return changes
+}
+
+func actionOf(c ObjectChange) Action {
+	switch {
+	case c.Before == nil && c.After == nil:
+		return ""
+	case c.Before == nil:
+		return Create
+	case c.After == nil:
+		return Delete
+	case c.Action == Orphan:
+		return Orphan
+	case value.Equal(cluster.Content(c.Before), cluster.Content(c.After)):
+		return ""
+	}
+	return Change
+}
+
+func mutators(review *rule.Review) []string {
+	var rules []string
+	for _, result := range review.Results {
+		if result.Details().Patched != nil {
+			rules = append(rules, result.Rule.ID())
+		}
+	}
+	return rules
+}
+
+// Does reports whether the plan does that to some object. Only a generated object counts as deleted.
+func (p *Plan) Does(action Action) bool {
+	return slices.ContainsFunc(p.Objects, func(c ObjectChange) bool {
+		return c.Action == action && (action != Delete || cluster.IsGenerated(c.Before))
+	})
+}

@@ -1,0 +1,98 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/kube/diff"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Difference is an object that two sets of policies treat differently.
+type Difference struct {
+	Key           kube.Key
+	Before, After Treatment
+	Diff          string // between the final forms
+}
+
+// Treatment is an object's admission verdict, with the rules behind it.
+type Treatment struct {
+	Verdict string   `json:"verdict"`
+	Rules   []string `json:"rules,omitempty"`
+}
+
+// Compare holds two separate applies against each other, whatever the policies are called.
+func Compare(before, after *rule.Outcome) []Difference {
+	earlier, current := treatments(before), treatments(after)
+	keys := slices.Concat(slices.Collect(maps.Keys(earlier)), slices.Collect(maps.Keys(current)))
+	for _, o := range slices.Concat(before.Objects, after.Objects) {
+		keys = append(keys, o.Key)
+	}
+	slices.SortFunc(keys, kube.Key.Compare)
+	var differences []Difference
+	for _, key := range slices.Compact(keys) {
+		was, is := earlier[key].of(find(before.Objects, key)), current[key].of(find(after.Objects, key))
+		d := Difference{Key: key, Before: was.treatment(), After: is.treatment()}
+		for i := range min(len(was.forms), len(is.forms)) {
+			if x, y := cluster.Essence(was.forms[i]), cluster.Essence(is.forms[i]); !value.Equal(x.Tree(), y.Tree()) {
+				d.Diff += diff.Brief(x, y)
+			}
+		}
+		if d.Before.Verdict != d.After.Verdict || d.Diff != "" {
+			differences = append(differences, d)
+		}
+	}
+	return differences
+}
+
+// fate is what became of each copy of an object.
+type fate struct {
+	verdicts, rules []string
+	forms           []*kube.Object
+}
+
+// of completes the fate with the stored object, which a controller may have changed.
+func (f fate) of(stored *kube.Object) fate {
+	if len(f.forms) > 1 {
+		f.forms = append(f.forms, stored)
+	} else if stored != nil {
+		f.forms = []*kube.Object{stored}
+	}
+	f.forms = slices.DeleteFunc(f.forms, func(o *kube.Object) bool { return o == nil })
+	if f.verdicts == nil && stored != nil {
+		f.verdicts = []string{"admitted"}
+	}
+	return f
+}
+
+func (f fate) treatment() Treatment {
+	return Treatment{Verdict: cmp.Or(strings.Join(f.verdicts, ", "), "absent"), Rules: f.rules}
+}
+
+func treatments(outcome *rule.Outcome) map[kube.Key]fate {
+	fates := map[kube.Key]fate{}
+	for _, subject := range policyreport.Current(outcome) {
+		f, verdict := fates[subject.Object.Key], "admitted"
+		for _, entry := range subject.Entries {
+			if !entry.IsFinding() {
+				continue
+			}
+			if f.rules = append(f.rules, entry.Rule.ID()); entry.Denies {
+				verdict = "denied"
+			} else if verdict != "denied" {
+				verdict = "admitted with findings"
+			}
+		}
+		if f.verdicts = append(f.verdicts, verdict); verdict != "denied" {
+			f.forms = append(f.forms, subject.Object)
+		}
+		fates[subject.Object.Key] = f
+	}
+	return fates
+}

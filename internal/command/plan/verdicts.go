@@ -1,0 +1,156 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/report/policyreport"
+)
+
+// Denial is an object that the cluster newly refuses.
+type Denial struct {
+	Review *rule.Review
+	// Latent says that the object exists and is left alone, but could not be created again.
+	Latent bool
+}
+
+// Causes returns the results that deny.
+func (d Denial) Causes() []policyreport.Entry {
+	var causes []policyreport.Entry
+	for i := range d.Review.Results {
+		if d.Review.Results[i].Denies {
+			causes = append(causes, policyreport.Entry{Result: &d.Review.Results[i], Review: d.Review})
+		}
+	}
+	return causes
+}
+
+func denials(before, after []*rule.Review) []Denial {
+	known := map[kube.Key]int{}
+	for _, review := range before {
+		if review.Denied() {
+			known[review.Object.Key]++
+		}
+	}
+	var fresh []Denial
+	for _, review := range after {
+		if !review.Denied() {
+			continue
+		}
+		if known[review.Object.Key]--; known[review.Object.Key] < 0 {
+			fresh = append(fresh, Denial{Review: review})
+		}
+	}
+	return fresh
+}
+
+// latentDenials finds the untouched manifests that a new or edited policy would refuse.
+func latentDenials(c *cluster.Cluster, earlier, outcome *rule.Outcome, standing []*rule.Review, manifests map[*diag.Source]*kube.Object) []Denial {
+	same := unchangedPolicies(earlier, outcome)
+	if !slices.ContainsFunc(outcome.Policies, func(p *rule.Policy) bool {
+		return !same[p.Key] && slices.ContainsFunc(p.Rules, func(r rule.Rule) bool { return r.Meta().Phase <= rule.Validate })
+	}) {
+		return nil
+	}
+	untouched := make([]*kube.Object, len(standing))
+	for i, review := range standing {
+		untouched[i] = manifests[review.Submitted.Source]
+	}
+	var latent []Denial
+	for _, review := range c.Rehearse(untouched) {
+		if review.Denied() {
+			latent = append(latent, Denial{Review: review, Latent: true})
+		}
+	}
+	return latent
+}
+
+// Flip is a verdict of one rule on one object that becomes, or stops being, a finding.
+type Flip struct {
+	Before, After rule.Status // None where the rule gave no result
+	// Entry is the finding: today's if there is one, and else the earlier one.
+	policyreport.Entry
+}
+
+type verdictKey struct {
+	object, policy kube.Key
+	rule           string
+}
+
+// verdicts returns the standing results by object and rule, one for each copy of the object.
+func verdicts(outcome *rule.Outcome, ignored map[*diag.Source]bool) map[verdictKey][]policyreport.Entry {
+	all := map[verdictKey][]policyreport.Entry{}
+	for _, subject := range policyreport.Current(outcome) {
+		for _, entry := range subject.Entries {
+			if !ignored[subject.Object.Source] || entry.Review.Operation == rule.Delete {
+				key := verdictKey{subject.Object.Key, entry.Rule.Policy.Key, entry.Rule.Name}
+				all[key] = append(all[key], entry)
+			}
+		}
+	}
+	return all
+}
+
+// standingOf counts a violation that the cluster lets through because it is old as what it is.
+func standingOf(e policyreport.Entry) rule.Status {
+	if e.Cause == rule.CausePreexisting {
+		return rule.Fail
+	}
+	return e.Status
+}
+
+func flips(earlier, outcome *rule.Outcome, replaced map[*diag.Source]bool) []Flip {
+	before, after := verdicts(earlier, nil), verdicts(outcome, replaced)
+	var all []Flip
+	for key, entries := range after {
+		for _, finding := range surplus(entries, before[key]) {
+			all = append(all, Flip{Before: otherStatus(before[key], finding), After: standingOf(finding), Entry: finding})
+		}
+	}
+	for key, entries := range before {
+		if len(surplus(after[key], entries)) > 0 {
+			continue // one finding became another, which is listed already
+		}
+		for _, finding := range surplus(entries, after[key]) {
+			all = append(all, Flip{Before: standingOf(finding), After: otherStatus(after[key], finding), Entry: finding})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Flip) int {
+		return cmp.Or(a.Review.Object.Compare(b.Review.Object.Key), a.Rule.Policy.Compare(b.Rule.Policy.Key), cmp.Compare(a.Rule.Name, b.Rule.Name))
+	})
+	return all
+}
+
+// surplus returns the findings among entries that others do not have. Copies from the same source pair up first.
+func surplus(entries, others []policyreport.Entry) []policyreport.Entry {
+	findings := slices.DeleteFunc(slices.Clone(entries), func(e policyreport.Entry) bool { return !e.IsFinding() })
+	if len(findings) == 0 {
+		return nil
+	}
+	others = slices.Clone(others)
+	for _, anySource := range []bool{false, true} {
+		findings = slices.DeleteFunc(findings, func(e policyreport.Entry) bool {
+			twin := slices.IndexFunc(others, func(o policyreport.Entry) bool {
+				return standingOf(o) == standingOf(e) && (anySource || o.Review.Object.Source == e.Review.Object.Source)
+			})
+			if twin >= 0 {
+				others = slices.Delete(others, twin, twin+1)
+			}
+			return twin >= 0
+		})
+	}
+	return findings
+}
+
+func otherStatus(entries []policyreport.Entry, finding policyreport.Entry) rule.Status {
+	for _, e := range entries {
+		if standingOf(e) != standingOf(finding) {
+			return standingOf(e)
+		}
+	}
+	return rule.None
+}
