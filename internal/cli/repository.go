@@ -68,7 +68,7 @@ func (r repository) describe() []string {
 				files[file] = true
 			}
 			for _, o := range unit.Objects {
-				for _, name := range o.Source.Unset {
+				for _, name := range o.Substitution().Unset {
 					unset[name] = true
 				}
 			}

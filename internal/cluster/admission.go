@@ -67,7 +67,7 @@ func (c *Cluster) newRequest(operation rule.Operation, o *kube.Object, user *rul
 	}
 	if sub, ok := c.opts.Subresources[o.GVK()]; ok {
 		a.Kind, a.Subresource = sub.Parent, sub.Name
-	} else if parent, name, ok := kube.SubresourceOf(o.GVK()); ok && !c.opts.Suite {
+	} else if parent, name, ok := kube.SubresourceOf(o.GVK()); ok && !c.opts.Conventions.NoImpliedSubresources {
 		a.Kind, a.Subresource = parent, name
 		if strings.HasSuffix(o.Kind, "Options") {
 			operation = rule.Connect
@@ -97,7 +97,7 @@ func (c *Cluster) mutate(a *admission, world rule.World) {
 	if a.Object == nil {
 		return
 	}
-	if a.persists() && !c.opts.Suite && !a.JSON {
+	if a.persists() && !a.JSON {
 		a.review.Object = c.stamp(a.review.Object, a.stored)
 	}
 	a.Object = a.review.Object

@@ -45,8 +45,7 @@ type Options struct {
 	// Subresources says which kinds of object are requests to another kind's subresource.
 	Subresources map[schema.GroupVersionKind]Subresource
 
-	// Suite selects the Kyverno CLI's conventions.
-	Suite bool
+	Conventions rule.Conventions
 	// Timed records how long each result took.
 	Timed bool
 	// Explain says which objects' requests are traced. It may be nil.
@@ -114,7 +113,7 @@ func compareObjects(a, b *kube.Object) int {
 		return order
 	}
 	x, y := a.Source, b.Source
-	return cmp.Or(cmp.Compare(x.Root, y.Root), cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
+	return cmp.Or(cmp.Compare(a.Root(), b.Root()), cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
 }
 
 // Catalog returns the kinds that the cluster knows.
@@ -152,7 +151,7 @@ func (c *Cluster) List(kind schema.GroupKind, namespace string) []*kube.Object {
 func (c *Cluster) World() rule.World { return &view{Cluster: c} }
 
 // worldOf returns the cluster as the rules that judge an object see it.
-func (c *Cluster) worldOf(o *kube.Object) rule.World { return &view{Cluster: c, from: o.Source} }
+func (c *Cluster) worldOf(o *kube.Object) rule.World { return &view{Cluster: c, from: o} }
 
 func (c *Cluster) namespaceExists(name string) bool {
 	return name == "" || c.store.get(kube.NamespaceKey(name)) != nil || !c.opts.Complete && !c.gone[name]

@@ -69,7 +69,7 @@ func inherit(o, old *kube.Object) *kube.Object {
 
 // stamp fills in the server's fields, as the API server does between mutation and validation.
 func (c *Cluster) stamp(o, old *kube.Object) *kube.Object {
-	if c.opts.Suite {
+	if c.opts.Conventions.NoServerFields {
 		return o
 	}
 	metadata := value.Copy(value.MapAt(o.Tree(), "metadata"))

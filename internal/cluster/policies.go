@@ -16,7 +16,7 @@ func (c *Cluster) compile(docs []*kube.Object) (*engine.Set, diag.List) {
 		placed[i] = c.Place(doc)
 	}
 	return engine.Compile(placed, engine.Options{
-		Options: rule.Options{Catalog: c.catalog, Suite: c.opts.Suite}, Workers: c.opts.Workers, Timed: c.opts.Timed,
+		Options: rule.Options{Catalog: c.catalog, Conventions: c.opts.Conventions}, Workers: c.opts.Workers, Timed: c.opts.Timed,
 	})
 }
 

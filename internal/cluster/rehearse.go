@@ -13,7 +13,7 @@ func (c *Cluster) EnvOf(o *kube.Object) *rule.Env {
 		return c.env(newPayload(o), c.World())
 	}
 	o = c.arriving(o)
-	return c.env(c.newRequest(rule.Create, o, c.opts.User), &view{Cluster: c, self: o, from: o.Source})
+	return c.env(c.newRequest(rule.Create, o, c.opts.User), &view{Cluster: c, self: o, from: o})
 }
 
 // Rehearse returns the review that each object would get if it were created anew. Nothing changes.
@@ -24,7 +24,7 @@ func (c *Cluster) Rehearse(objects []*kube.Object) []*rule.Review {
 		return func(i int) {
 			o := c.arriving(objects[i])
 			a := c.newRequest(rule.Create, o, c.opts.User)
-			world.self, world.from = o, o.Source
+			world.self, world.from = o, o
 			c.whileOpen(a, func() {
 				c.mutate(a, world)
 				judge(a, c.rulesFor(&a.Request), c.env(a, world))

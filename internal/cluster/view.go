@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -22,14 +21,14 @@ type view struct {
 	*Cluster
 	// self is the staged object of the request, which sees old in its place. Both may be nil.
 	self, old *kube.Object
-	// from is where the request's object was written. It may be nil.
-	from  *diag.Source
+	// from is the request's object, whose place picks among copies. It may be nil.
+	from  *kube.Object
 	edits map[editKey]*edit
 }
 
 // serve makes the view that of a staged request.
 func (v *view) serve(a *admission) {
-	v.self, v.old, v.from = a.Subject(), a.stored, a.Subject().Source
+	v.self, v.old, v.from = a.Subject(), a.stored, a.Subject()
 }
 
 func (v *view) Now() time.Time { return v.now }
@@ -51,21 +50,21 @@ func (v *view) Get(key kube.Key) *kube.Object {
 // the one rendered with the request's object, and then the one whose file lies closest.
 func (v *view) nearestCopy(key kube.Key) *kube.Object {
 	copies := v.copies[key]
-	if v.from == nil || len(copies) == 0 {
+	if v.from == nil || v.from.Source == nil || len(copies) == 0 {
 		return nil
 	}
-	return slices.MaxFunc(copies, func(a, b *kube.Object) int { return closeness(a.Source, v.from) - closeness(b.Source, v.from) })
+	return slices.MaxFunc(copies, func(a, b *kube.Object) int { return closeness(a, v.from) - closeness(b, v.from) })
 }
 
-func closeness(a, b *diag.Source) (score int) {
-	if a == nil {
+func closeness(a, b *kube.Object) (score int) {
+	if a.Source == nil {
 		return 0
 	}
-	x, y := strings.Split(filepath.ToSlash(a.File), "/"), strings.Split(filepath.ToSlash(b.File), "/")
+	x, y := strings.Split(filepath.ToSlash(a.Source.File), "/"), strings.Split(filepath.ToSlash(b.Source.File), "/")
 	for score < min(len(x), len(y)) && x[score] == y[score] {
 		score++
 	}
-	if a.Root == b.Root {
+	if a.Root() == b.Root() {
 		score += len(y) + 1
 	}
 	return score

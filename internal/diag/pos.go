@@ -6,17 +6,11 @@ import (
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// Source is where one document came from.
+// Source is where one document is written.
 type Source struct {
-	File string
-	Line int // of the document's first field; 0 when only the file is known
-	// Root is the kustomization or chart that rendered the document; empty for a plain file.
-	Root    string
+	File    string
+	Line    int     // of the document's first field; 0 when only the file is known
 	Locator Locator // nil when fields cannot be located
-	// Unset names the Flux variables that the document uses and that have no value.
-	Unset []string
-	// Secrets holds the values of Secrets that were substituted into the document.
-	Secrets []string
 }
 
 // Locator finds fields in a document's text. It is safe for concurrent use.

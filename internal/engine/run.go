@@ -50,7 +50,7 @@ func (s *Set) reaches(meta *rule.Meta, env *rule.Env) bool {
 	if env.Background {
 		return meta.Background
 	}
-	return meta.Policy.Admission || s.opts.Suite || env.JSON
+	return meta.Policy.Admission || s.opts.Conventions.RunsWithoutAdmission || env.JSON
 }
 
 // each runs rules in order, adds their results to review, and calls after with each one.
@@ -138,7 +138,7 @@ func (s *Set) Mutate(env *rule.Env, review *rule.Review, settle func(edited, bef
 	}
 	m.step(s.Select(rule.VerifyImages, env))
 	for i, step := range steps {
-		if outputs[i] != m.env.Object && !s.opts.Suite {
+		if outputs[i] != m.env.Object && !s.opts.Conventions.NoReinvocation {
 			m.reinvoke(step)
 		}
 	}

@@ -103,8 +103,8 @@ func withoutRepeats(docs []*kube.Object) (unique []*kube.Object, problems diag.L
 
 func (s *Set) arrange() {
 	slices.SortStableFunc(s.Policies, func(a, b *rule.Policy) int {
-		if s.opts.Suite { // the Kyverno CLI goes by family, and then by file order
-			return cmp.Compare(suiteRank(a), suiteRank(b))
+		if s.opts.Conventions.PoliciesInFileOrder {
+			return cmp.Compare(familyRank(a), familyRank(b))
 		}
 		return cmp.Or(cmp.Compare(webhookOf(a), webhookOf(b)), a.Compare(b.Key))
 	})
@@ -161,7 +161,7 @@ func webhookOf(p *rule.Policy) webhook {
 	return classicFail
 }
 
-func suiteRank(p *rule.Policy) int {
+func familyRank(p *rule.Policy) int {
 	return slices.Index([]rule.Family{rule.Classic, rule.Kubernetes, rule.CEL}, p.Family)
 }
 

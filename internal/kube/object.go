@@ -58,6 +58,8 @@ type Object struct {
 	Key
 	Version string
 	Source  *diag.Source // nil for an object that no file holds
+	// Rendering is nil for an object that stands in its file as it is.
+	Rendering *Rendering
 
 	tree   map[string]any
 	recipe *recipe
@@ -89,11 +91,15 @@ func ParseAPIVersion(apiVersion string) schema.GroupVersion {
 }
 
 // WithTree returns an object from the same source with other content.
-func (o *Object) WithTree(tree map[string]any) *Object { return New(tree, o.Source) }
+func (o *Object) WithTree(tree map[string]any) *Object {
+	edited := New(tree, o.Source)
+	edited.Rendering = o.Rendering
+	return edited
+}
 
 // Holding is WithTree for content that does not say what it is: the key and version stay.
 func (o *Object) Holding(tree map[string]any) *Object {
-	return &Object{Key: o.Key, Version: o.Version, Source: o.Source, tree: tree}
+	return &Object{Key: o.Key, Version: o.Version, Source: o.Source, Rendering: o.Rendering, tree: tree}
 }
 
 // With returns the object with v at path.

@@ -97,7 +97,7 @@ func (o *Object) Rest() *Object {
 		Object
 		recipe
 	})
-	resting.Object = Object{Key: o.Key, Version: o.Version, Source: o.Source, recipe: &resting.recipe}
+	resting.Object = Object{Key: o.Key, Version: o.Version, Source: o.Source, Rendering: o.Rendering, recipe: &resting.recipe}
 	resting.whole, resting.packed, resting.uid = &resting.Object, value.Pack(o.tree), value.StringAt(o.tree, "metadata", "uid")
 	gather(&resting.Namespace, &resting.Kind, &resting.Name, &resting.Group, &resting.Version, &resting.uid)
 	return &resting.Object
@@ -125,5 +125,5 @@ func (o *Object) Derive(key Key, edit func(*Object) *Object) *Object {
 	if !o.AtRest() {
 		return edit(o)
 	}
-	return &Object{Key: key, Version: o.Version, Source: o.Source, recipe: &recipe{parent: o, edit: edit}}
+	return &Object{Key: key, Version: o.Version, Source: o.Source, Rendering: o.Rendering, recipe: &recipe{parent: o, edit: edit}}
 }

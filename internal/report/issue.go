@@ -67,11 +67,8 @@ func issues(outcome *rule.Outcome, subjects []*policyreport.Subject, workers int
 		}
 	}
 	for _, f := range findings(subjects, workers) {
-		object, owner := f.Review.Object, ""
-		if object.Source != nil {
-			owner = cmp.Or(object.Source.Root, object.Source.File)
-		}
-		add(f.issue(), owner, object.Group, object.String())
+		object := f.Review.Object
+		add(f.issue(), object.Home(), object.Group, object.String())
 	}
 	return all
 }

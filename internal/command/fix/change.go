@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
@@ -39,14 +38,14 @@ func (c *change) ruleNames() string {
 func mutate(in Input) []*change {
 	in.Options.Explain = func(*kube.Object) bool { return true }
 	c := in.Start(in.Options, in.Existing)
-	traces := map[*diag.Source]*rule.Trace{}
+	traces := map[kube.Copy]*rule.Trace{}
 	for _, review := range c.Apply(in.Manifests) {
-		traces[review.Submitted.Source] = review.Trace
+		traces[review.Submitted.Copy()] = review.Trace
 	}
 	changes := make([]*change, len(in.Manifests))
 	parallel.For(in.Options.Workers, len(changes), func(i int) {
 		written := in.Manifests[i]
-		changes[i] = replay(written, traces[written.Source], c.Catalog().Schema(written.GVK()))
+		changes[i] = replay(written, traces[written.Copy()], c.Catalog().Schema(written.GVK()))
 	})
 	return changes
 }

@@ -112,8 +112,8 @@ func (r *Result) safeChanges(in Input) []*change {
 			r.Problems.Errorf(c.written.Pos(), codeMutation, "%s is left as it is: %s: %s",
 				c.written, c.broken.Rule.ID(), redact.Text(c.broken.Message, slices.Concat(in.Existing, in.Manifests)...))
 		case !c.changed():
-		case source.Root != "":
-			r.leave(c, codeRendered, "it is rendered from "+source.Root, "change its source by hand; kpol explain shows the change")
+		case c.written.Root() != "":
+			r.leave(c, codeRendered, "it is rendered from "+c.written.Root(), "change its source by hand; kpol explain shows the change")
 		case source.File == loader.StdinName:
 			r.leave(c, codeRendered, "it comes from standard input", "name the file")
 		case c.isShadowed():

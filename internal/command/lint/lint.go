@@ -58,7 +58,7 @@ func withoutNamesakes(docs []*kube.Object) [][]*kube.Object {
 	homes := map[kube.Key][]string{}
 	var groups [][]*kube.Object
 	for _, doc := range docs {
-		home := cmp.Or(doc.Source.Root, filepath.Dir(doc.Source.File))
+		home := cmp.Or(doc.Root(), filepath.Dir(doc.Source.File))
 		if !slices.Contains(homes[doc.Key], home) {
 			homes[doc.Key] = append(homes[doc.Key], home)
 		}

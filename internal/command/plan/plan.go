@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
-	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -40,7 +39,7 @@ func Make(c *cluster.Cluster, before, after Side, grade func(*rule.Outcome)) *Pl
 	// A sync also tries again what the cluster refused before.
 	var standing []*rule.Review
 	for _, review := range admitted {
-		switch manifest := edit.unchanged[review.Submitted.Source]; {
+		switch manifest := edit.unchanged[review.Submitted.Copy()]; {
 		case manifest != nil && (review.Denied() || c.Get(review.Object.Key) == nil):
 			edit.changed = append(edit.changed, manifest)
 		case manifest != nil:
@@ -66,14 +65,14 @@ func Make(c *cluster.Cluster, before, after Side, grade func(*rule.Outcome)) *Pl
 type manifestEdit struct {
 	// earlier has today's copy in place of each one that is unchanged, so that findings point at today's files.
 	earlier   []*kube.Object
-	unchanged map[*diag.Source]*kube.Object
+	unchanged map[kube.Copy]*kube.Object
 	changed   []*kube.Object
-	replaced  map[*diag.Source]bool // the earlier copies that are gone or changed
+	replaced  map[kube.Copy]bool // the earlier copies that are gone or changed
 	removed   []kube.Key
 }
 
 func compareManifests(c *cluster.Cluster, before, after []*kube.Object) *manifestEdit {
-	edit := &manifestEdit{unchanged: map[*diag.Source]*kube.Object{}, replaced: map[*diag.Source]bool{}}
+	edit := &manifestEdit{unchanged: map[kube.Copy]*kube.Object{}, replaced: map[kube.Copy]bool{}}
 	copies := make(map[kube.Key][]*kube.Object, len(after))
 	for _, o := range after {
 		o = c.Place(o)
@@ -82,18 +81,18 @@ func compareManifests(c *cluster.Cluster, before, after []*kube.Object) *manifes
 	for _, old := range before {
 		old = c.Place(old)
 		same := slices.IndexFunc(copies[old.Key], func(o *kube.Object) bool {
-			return edit.unchanged[o.Source] == nil && value.Equal(o.Tree(), old.Tree())
+			return edit.unchanged[o.Copy()] == nil && value.Equal(o.Tree(), old.Tree())
 		})
 		if same >= 0 {
 			old = copies[old.Key][same]
-			edit.unchanged[old.Source] = old
-		} else if edit.replaced[old.Source] = true; copies[old.Key] == nil {
+			edit.unchanged[old.Copy()] = old
+		} else if edit.replaced[old.Copy()] = true; copies[old.Key] == nil {
 			edit.removed = append(edit.removed, old.Key)
 		}
 		edit.earlier = append(edit.earlier, old)
 	}
 	for _, o := range after {
-		if edit.unchanged[o.Source] == nil {
+		if edit.unchanged[o.Copy()] == nil {
 			edit.changed = append(edit.changed, o)
 		}
 	}
@@ -104,7 +103,7 @@ func compareManifests(c *cluster.Cluster, before, after []*kube.Object) *manifes
 func scanAll(c *cluster.Cluster, admitted []*rule.Review) {
 	objects := c.Objects()
 	for _, review := range admitted {
-		if stored := c.Get(review.Object.Key); stored != nil && !review.Denied() && stored.Source != review.Object.Source {
+		if stored := c.Get(review.Object.Key); stored != nil && !review.Denied() && stored.Copy() != review.Object.Copy() {
 			objects = append(objects, review.Object)
 		}
 	}
@@ -117,7 +116,7 @@ func carriedOver(earlier, outcome *rule.Outcome, c *cluster.Cluster) []*rule.Rev
 	var carried []*rule.Review
 	for _, review := range earlier.Reviews {
 		stored := c.Get(review.Object.Key)
-		if review.Denied() || review.Process == rule.BackgroundScan || stored == nil || stored.Source != review.Object.Source {
+		if review.Denied() || review.Process == rule.BackgroundScan || stored == nil || stored.Copy() != review.Object.Copy() {
 			continue
 		}
 		kept := *review

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
-	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/report/policyreport"
@@ -49,7 +48,7 @@ func denials(before, after []*rule.Review) []Denial {
 }
 
 // latentDenials finds the untouched manifests that a new or edited policy would refuse.
-func latentDenials(c *cluster.Cluster, earlier, outcome *rule.Outcome, standing []*rule.Review, manifests map[*diag.Source]*kube.Object) []Denial {
+func latentDenials(c *cluster.Cluster, earlier, outcome *rule.Outcome, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []Denial {
 	same := unchangedPolicies(earlier, outcome)
 	if !slices.ContainsFunc(outcome.Policies, func(p *rule.Policy) bool {
 		return !same[p.Key] && slices.ContainsFunc(p.Rules, func(r rule.Rule) bool { return r.Meta().Phase <= rule.Validate })
@@ -58,7 +57,7 @@ func latentDenials(c *cluster.Cluster, earlier, outcome *rule.Outcome, standing 
 	}
 	untouched := make([]*kube.Object, len(standing))
 	for i, review := range standing {
-		untouched[i] = manifests[review.Submitted.Source]
+		untouched[i] = manifests[review.Submitted.Copy()]
 	}
 	var latent []Denial
 	for _, review := range c.Rehearse(untouched) {
@@ -82,11 +81,11 @@ type verdictKey struct {
 }
 
 // verdicts returns the standing results by object and rule, one for each copy of the object.
-func verdicts(outcome *rule.Outcome, ignored map[*diag.Source]bool) map[verdictKey][]policyreport.Entry {
+func verdicts(outcome *rule.Outcome, ignored map[kube.Copy]bool) map[verdictKey][]policyreport.Entry {
 	all := map[verdictKey][]policyreport.Entry{}
 	for _, subject := range policyreport.Current(outcome) {
 		for _, entry := range subject.Entries {
-			if !ignored[subject.Object.Source] || entry.Review.Operation == rule.Delete {
+			if !ignored[subject.Object.Copy()] || entry.Review.Operation == rule.Delete {
 				key := verdictKey{subject.Object.Key, entry.Rule.Policy.Key, entry.Rule.Name}
 				all[key] = append(all[key], entry)
 			}
@@ -103,7 +102,7 @@ func standingOf(e policyreport.Entry) rule.Status {
 	return e.Status
 }
 
-func flips(earlier, outcome *rule.Outcome, replaced map[*diag.Source]bool) []Flip {
+func flips(earlier, outcome *rule.Outcome, replaced map[kube.Copy]bool) []Flip {
 	before, after := verdicts(earlier, nil), verdicts(outcome, replaced)
 	var all []Flip
 	for key, entries := range after {
@@ -125,17 +124,17 @@ func flips(earlier, outcome *rule.Outcome, replaced map[*diag.Source]bool) []Fli
 	return all
 }
 
-// surplus returns the findings among entries that others do not have. Copies from the same source pair up first.
+// surplus returns the findings among entries that others do not have. Findings on the same copy pair up first.
 func surplus(entries, others []policyreport.Entry) []policyreport.Entry {
 	findings := slices.DeleteFunc(slices.Clone(entries), func(e policyreport.Entry) bool { return !e.IsFinding() })
 	if len(findings) == 0 {
 		return nil
 	}
 	others = slices.Clone(others)
-	for _, anySource := range []bool{false, true} {
+	for _, anyCopy := range []bool{false, true} {
 		findings = slices.DeleteFunc(findings, func(e policyreport.Entry) bool {
 			twin := slices.IndexFunc(others, func(o policyreport.Entry) bool {
-				return standingOf(o) == standingOf(e) && (anySource || o.Review.Object.Source == e.Review.Object.Source)
+				return standingOf(o) == standingOf(e) && (anyCopy || o.Review.Object.Copy() == e.Review.Object.Copy())
 			})
 			if twin >= 0 {
 				others = slices.Delete(others, twin, twin+1)

@@ -31,7 +31,7 @@ func (c *Compiler) addBinding(doc *kube.Object) diag.List {
 	spec, problems := decodeSpec[bindingSpec](doc)
 	spec.ParamRef.check(&problems)
 	switch actions, at := spec.ValidationActions, spec.At.Field("validationActions"); {
-	case c.options.Suite: // the Kyverno CLI does not look at them
+	case c.options.Conventions.UncheckedAdmissionPolicies:
 	case doc.Kind == "MutatingAdmissionPolicyBinding":
 		if actions != nil {
 			problems.Errorf(at, diag.CodeField, `unknown field "validationActions" in spec`)
@@ -66,11 +66,9 @@ type admissionRule struct {
 	body   func(run *celenv.Run) rule.Result
 	denies bool
 	// scanOnly marks a policy without a binding, which only Kyverno's reports evaluate.
-	scanOnly bool
-	// cli selects the Kyverno CLI's conventions: every request is a CREATE, and of
-	// the bindings that match only the last counts. Later holds those after this one.
-	cli   bool
-	later []*binding
+	scanOnly    bool
+	conventions rule.Conventions
+	later       []*binding // the policy's bindings after this one
 }
 
 func (c *Compiler) validatingAdmission(policy *rule.Policy) diag.List {
@@ -121,7 +119,7 @@ func (c *Compiler) admissionRule(spec *admissionSpec, policy *rule.Policy, phase
 	meta := newMeta(policy, phase)
 	meta.Name, meta.Written = policy.Name, policy.Name
 	meta.Background = policy.Labels().Get("reports.kyverno.io/enabled") == "true"
-	if !c.options.Suite {
+	if !c.options.Conventions.UncheckedAdmissionPolicies {
 		b.checkConditionNames(spec.MatchConditions)
 	}
 	conditions := b.conditions(spec.MatchConditions) // before the variables, which they cannot see
@@ -129,7 +127,7 @@ func (c *Compiler) admissionRule(spec *admissionSpec, policy *rule.Policy, phase
 	requireRules(spec.MatchConstraints, policy, b.problems)
 	return admissionRule{
 		matching: matching{meta, c.admissionMatcher(spec.MatchConstraints, b.problems)},
-		scope:    b.scope, conditions: conditions, denies: true, cli: c.options.Suite,
+		scope:    b.scope, conditions: conditions, denies: true, conventions: c.options.Conventions,
 	}
 }
 
@@ -145,23 +143,23 @@ func (c *Compiler) bind(r admissionRule, paramKind *paramKindSpec, problems *dia
 		bound.meta, bound.binding, bound.later = &meta, b, bindings[i+1:]
 		bound.denies = meta.Phase == rule.Mutate || slices.Contains(b.ValidationActions, "Deny")
 		if bound.params = newParams(paramKind, b.ParamRef, problems); bound.params != nil {
-			bound.params.asList = c.options.Suite
+			bound.params.asList = r.conventions.ParamsAsList
 		}
 		policy.Rules = append(policy.Rules, &bound)
 	}
 	if policy.Rules != nil {
 		return
 	}
-	if r.scanOnly = !c.options.Suite; r.scanOnly {
+	if r.scanOnly = !r.conventions.EnforcesUnbound; r.scanOnly {
 		problems.Warnf(policy.Pos(), diag.CodePolicy, "%s has no binding, so a cluster does not enforce it", policy.Object)
 	}
-	if c.options.Suite || r.meta.Background {
+	if !r.scanOnly || r.meta.Background {
 		policy.Rules = []rule.Rule{&r}
 	}
 }
 
 func (r *admissionRule) seen(env *rule.Env) *rule.Env {
-	if !r.cli || env.Operation == rule.Create {
+	if !r.conventions.AlwaysCreates || env.Operation == rule.Create {
 		return env
 	}
 	request := env.Request
@@ -173,7 +171,7 @@ func (r *admissionRule) Matches(env *rule.Env) bool {
 	env = r.seen(env)
 	binds := func(b *binding) bool { return b.matcher.matches(env, b.label) }
 	return (env.Background || !r.scanOnly) && r.matching.Matches(env) &&
-		(r.binding == nil || binds(r.binding)) && (!r.cli || !slices.ContainsFunc(r.later, binds))
+		(r.binding == nil || binds(r.binding)) && (!r.conventions.LastBindingWins || !slices.ContainsFunc(r.later, binds))
 }
 
 func (r *admissionRule) Eval(env *rule.Env) rule.Result {

@@ -312,7 +312,7 @@ func TestSuiteConventions(t *testing.T) {
 	binding := doc("ValidatingAdmissionPolicyBinding", `policyName: p`)
 	for name, bindings := range map[string]string{"unbound": "", "bound twice": binding + binding} {
 		docs := worldtest.Parse(t, doc("ValidatingAdmissionPolicy", policy)+bindings)
-		compiler, _ := NewCompiler(docs[1:], rule.Options{Suite: true})
+		compiler, _ := NewCompiler(docs[1:], rule.Options{Conventions: rule.KyvernoCLI()})
 		compiled, problems := compiler.Compile(docs[0])
 		if problems != nil {
 			t.Fatal(problems)

@@ -52,7 +52,7 @@ func (c *Compiler) matcher(spec *matchSpec, namespace string, problems *diag.Lis
 		namespaces: compileSelector(spec.NamespaceSelector, spec.At.Field("namespaceSelector"), problems),
 		objects:    compileSelector(spec.ObjectSelector, spec.At.Field("objectSelector"), problems),
 	}
-	if spec.MatchPolicy != "Exact" && !c.options.Suite {
+	if spec.MatchPolicy != "Exact" && !c.options.Conventions.ExactVersions {
 		m.catalog = c.options.Catalog
 	}
 	return m
@@ -72,13 +72,13 @@ func (c *Compiler) constraints(spec *matchSpec, policy *rule.Policy, problems *d
 
 // admissionMatcher compiles the match of one of Kubernetes' kinds, whose rules the API server wants complete.
 func (c *Compiler) admissionMatcher(spec *matchSpec, problems *diag.List) matcher {
-	m := c.matcher(spec, "", problems)
+	m, unchecked := c.matcher(spec, "", problems), c.options.Conventions.UncheckedAdmissionPolicies
 	for _, rules := range [][]resourceRule{m.rules, m.exclusions} {
 		for i, r := range rules {
 			switch field := r.emptyField(); {
-			case field == "operations" && c.options.Suite: // the Kyverno CLI reads none as all
+			case field == "operations" && unchecked:
 				rules[i].Operations = []string{"*"}
-			case field != "" && !c.options.Suite:
+			case field != "" && !unchecked:
 				problems.Errorf(r.At, diag.CodeValue, "a resource rule needs at least one entry in %s", field)
 			}
 		}

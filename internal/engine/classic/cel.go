@@ -32,7 +32,7 @@ type webhookFilter struct {
 
 func (b *builder) compileWebhookFilter() webhookFilter {
 	webhook := b.spec.Webhook
-	if len(webhook.MatchConditions) == 0 || b.opts.Suite {
+	if len(webhook.MatchConditions) == 0 || b.opts.Conventions.NoWebhookConditions {
 		return webhookFilter{}
 	}
 	always := map[string]any{"expressions": []any{map[string]any{"expression": "true"}}}

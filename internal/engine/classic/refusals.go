@@ -113,7 +113,7 @@ func (b *builder) checkKinds(spec *ruleSpec, filter match.FilterSpec) {
 	kinds, at := filter.Resources.Kinds, filter.At.Field("resources", "kinds")
 	for i, text := range kinds {
 		kind := match.ParseKind(text)
-		if (kind.Subresource != "" || kind.Kind == "Scale") && b.background() && spec.Validate != nil && !b.opts.Suite {
+		if (kind.Subresource != "" || kind.Kind == "Scale") && b.background() && spec.Validate != nil && !b.opts.Conventions.ScansSubresources {
 			b.refuse(at.Index(i), "a background scan cannot cover the subresource %s; set background: false", text)
 		}
 	}
@@ -179,7 +179,7 @@ func (b *builder) checkOutput(spec outputSpec, at diag.Pos) {
 	}
 	kind, known := findKind(b.opts.Catalog, query{referenceSpec: spec.referenceSpec}.kindPattern())
 	switch {
-	case !known || b.opts.Suite:
+	case !known || b.opts.Conventions.UncheckedGenerateScope:
 	case kind.Namespaced && spec.Namespace == "":
 		b.refuse(at, "a generated %s needs a namespace", spec.Kind)
 	case !kind.Namespaced && spec.Namespace != "":

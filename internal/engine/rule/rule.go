@@ -128,8 +128,6 @@ func NewPolicy(doc *kube.Object, family Family) *Policy {
 
 // Options change how policies compile.
 type Options struct {
-	Catalog *kube.Catalog
-	// Suite selects the Kyverno CLI's conventions where they differ from a
-	// cluster's, because kyverno-test.yaml files were written for them.
-	Suite bool
+	Catalog     *kube.Catalog
+	Conventions Conventions
 }

@@ -46,7 +46,7 @@ func CompileContext(specs []EntrySpec, opts rule.Options, problems *diag.List) C
 	context := make(Context, len(specs))
 	for i, spec := range specs {
 		context[i] = compileEntry(spec, problems)
-		context[i].optional = opts.Suite
+		context[i].optional = opts.Conventions.OptionalContext
 	}
 	return context
 }

@@ -25,7 +25,7 @@ func IsSecret(o *kube.Object) bool { return o != nil && o.Group == "" && o.Kind 
 
 // Holds reports whether o, which may be nil, is a Secret or was rendered with the value of one.
 func Holds(o *kube.Object) bool {
-	return IsSecret(o) || o != nil && o.Source != nil && len(o.Source.Secrets) > 0
+	return IsSecret(o) || o != nil && len(o.Substitution().Secrets) > 0
 }
 
 // Paths returns where an object holds secret values. It is nil for all but a Secret.
@@ -53,8 +53,8 @@ func Paths(o *kube.Object) []value.Path {
 func Text(text string, objects ...*kube.Object) string {
 	var secrets []string
 	for _, o := range objects {
-		if o != nil && o.Source != nil {
-			secrets = append(secrets, o.Source.Secrets...)
+		if o != nil {
+			secrets = append(secrets, o.Substitution().Secrets...)
 		}
 		for _, path := range Paths(o) {
 			node, _ := value.Lookup(o.Tree(), path...)

@@ -163,7 +163,8 @@ func (r *release) add(t template, output string) {
 	parsed.Objects = slices.DeleteFunc(parsed.Objects, func(o *kube.Object) bool {
 		locator := &templateLocator{template: t, output: output, inOutput: o.Source.Locator}
 		// In place, since the diagnostics about the object point at it too.
-		*o.Source = diag.Source{File: t.file, Line: locator.place(o.Source.Line).Line, Root: r.unit.Name, Locator: locator}
+		*o.Source = diag.Source{File: t.file, Line: locator.place(o.Source.Line).Line, Locator: locator}
+		o.Rendering = &kube.Rendering{Root: r.unit.Name}
 		if isTestHook(o) {
 			parsed.Skipped = append(parsed.Skipped, loader.Skip{Path: t.file, Reason: "test hook of a chart"})
 		}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -244,21 +245,21 @@ func (b *build) explain(err error) string {
 	return strings.TrimSpace(message)
 }
 
-// add puts a document's object into the unit, with a source that leads back to the files. It returns the new objects' sources.
-func (b *build) add(doc document) []*diag.Source {
+// add puts a document's object into the unit, with a source that leads back to the files. It returns the new objects' rendering.
+func (b *build) add(doc document) *kube.Rendering {
 	parsed := loader.Parse(b.unit.Name, []byte(doc.text))
-	var sources []*diag.Source
+	rendering, traced := &kube.Rendering{Root: b.unit.Name}, map[*diag.Source]bool{}
 	for _, o := range parsed.Objects {
 		trail := b.trace(o, doc.file)
 		// In place, since the diagnostics about the object point at it too.
-		*o.Source = diag.Source{File: trail.start.File, Line: trail.start.Line, Root: b.unit.Name, Locator: trail}
-		sources = append(sources, o.Source)
+		*o.Source = diag.Source{File: trail.start.File, Line: trail.start.Line, Locator: trail}
+		o.Rendering, traced[o.Source] = rendering, true
 	}
 	for _, problem := range parsed.Diagnostics {
-		if problem.Pos.Source.Root == "" && doc.file != "" { // its line is one of the output
+		if !traced[problem.Pos.Source] && doc.file != "" { // its line is one of the output
 			problem.Pos = diag.InFile(b.display(doc.file), 0)
 		}
 	}
 	b.unit.Join(parsed)
-	return sources
+	return rendering
 }

@@ -51,7 +51,7 @@ func describe(result *loader.Result) []string {
 	var lines []string
 	for _, o := range result.Objects {
 		if o.Kind == "Pod" {
-			lines = append(lines, strings.TrimSuffix(o.Path()+" in "+o.Source.Root, " in "))
+			lines = append(lines, strings.TrimSuffix(o.Path()+" in "+o.Root(), " in "))
 		}
 	}
 	for _, problem := range result.Diagnostics.Sorted() {
@@ -224,7 +224,7 @@ spec: ["${COUNT}"]
 `
 	objects := renderer(files, Options{}).Load([]string{"."}).All().Objects
 	a, b := objects[2], objects[3]
-	got := value.JSON([]any{a.Tree()["spec"], a.Source.Unset, a.Source.Secrets, b.Tree()["spec"]})
+	got := value.JSON([]any{a.Tree()["spec"], a.Substitution().Unset, a.Substitution().Secrets, b.Tree()["spec"]})
 	if want := `[[3,"latest","${NONE}/hunter2","${COUNT} $COUNT","v3","${SEALED}"],["NONE","SEALED"],["hunter2"],["${COUNT}"]]`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

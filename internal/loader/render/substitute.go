@@ -99,7 +99,5 @@ func (v *variables) add(b *build, doc document) {
 			return written
 		})
 	}
-	for _, source := range b.add(doc) {
-		source.Unset, source.Secrets = slices.Compact(slices.Sorted(slices.Values(unset))), secrets
-	}
+	b.add(doc).Substitution = kube.Substitution{Unset: slices.Compact(slices.Sorted(slices.Values(unset))), Secrets: secrets}
 }

@@ -43,7 +43,7 @@ func New(file string) *Baseline {
 func (b *Baseline) subjectOf(o *kube.Object) subject {
 	s := subject{object: o.GroupKind().String() + " " + o.Path()}
 	if o.Source != nil {
-		s.root = b.relative(cmp.Or(o.Source.Root, o.Source.File))
+		s.root = b.relative(o.Home())
 	}
 	return s
 }

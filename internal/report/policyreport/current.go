@@ -35,22 +35,18 @@ func (e Entry) Locate() diag.Location {
 }
 
 // Root returns the kustomization, chart or Flux path that rendered the entry's object, or "".
-func (e Entry) Root() string {
-	if source := e.Review.Object.Source; source != nil {
-		return source.Root
-	}
-	return ""
-}
+func (e Entry) Root() string { return e.Review.Object.Root() }
 
 // Unset returns the Flux variables without a value in the entry's field or, if it has none, in its object.
 func (e Entry) Unset() []string {
 	object := e.Review.Object
-	if object.Source == nil || len(object.Source.Unset) == 0 {
+	unset := object.Substitution().Unset
+	if len(unset) == 0 {
 		return nil
 	}
 	node, _ := object.Lookup(e.Details().Path...)
 	text := value.JSON(node)
-	return slices.DeleteFunc(slices.Clone(object.Source.Unset), func(name string) bool { return !strings.Contains(text, "${"+name) })
+	return slices.DeleteFunc(slices.Clone(unset), func(name string) bool { return !strings.Contains(text, "${"+name) })
 }
 
 // Redact masks in text the values of Secrets that the entry's object holds.
@@ -77,13 +73,13 @@ func current(reviews []*rule.Review, separateCopies bool) []*Subject {
 	// Each object's copies form a chain, which starts with the one that the cluster holds.
 	type chained struct {
 		Subject
-		source *diag.Source
+		source kube.Copy
 		next   *chained
 	}
 	subjects := make([]*Subject, 0, len(reviews))
 	chains := make(map[kube.Key]*chained, len(reviews))
 	for _, review := range reviews {
-		key, source := review.Object.Key, review.Object.Source
+		key, source := review.Object.Key, review.Object.Copy()
 		first := chains[key]
 		// What a controller updates, or anyone deletes, is the copy in the cluster.
 		inCluster := !separateCopies || review.Operation == rule.Delete || review.Author != nil && review.Operation == rule.Update

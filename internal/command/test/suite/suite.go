@@ -128,7 +128,7 @@ func (r *runner) load(names ...string) []*kube.Object {
 func (r *runner) setUp() {
 	problems := &r.test.Problems
 	opts := r.Cluster
-	opts.Suite, opts.NoDefaults, opts.Workers = true, true, 1
+	opts.Conventions, opts.NoDefaults, opts.Workers = rule.KyvernoCLI(), true, 1
 	opts.User = fixture.ReadUser(fixture.Resolve(r.dir, r.spec.UserInfo), problems)
 	opts.Outside.NoAPI = len(r.spec.ClusterResources) == 0
 	r.spec.Configure(&opts, r.dir, problems)
