@@ -4,96 +4,86 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/classic"
+	"k8s.io/utils/ptr"
+
 	"github.com/kpol-dev/kpol/internal/engine/classic/pattern"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // checkBody checks each pattern and merge patch of a rule, in loops too.
-func (l *linter) checkBody(r classic.Written, root schemas) {
-	if r.Meta().Phase == rule.MutateExisting {
-		root = nil // the patch is for the targets
-	}
-	value.Walk(r.Tree, func(place value.Path, node any) {
-		n := len(place)
-		if n < 2 || place[0] != "validate" && place[0] != "mutate" {
-			return
-		}
-		at, inLoop := r.Meta().Pos.Field(place...), slices.Contains(place, "foreach")
-		switch first := slices.IndexFunc(place, isObjectText); {
-		case first == n-1 && place[first] == "patchStrategicMerge":
-			l.checkFields(node, root, at)
-			l.checkMerge(node, at, inLoop)
-		case first == n-1 && place[first] == "pattern", first == n-2 && place[first] == "anyPattern":
+func (l *linter) checkBody(r *syntax.Rule, root schemas) {
+	if r.Validate != nil {
+		l.checkPatterns(&r.Validate.Check, root)
+		for _, loop := range r.Validate.CheckLoops() {
 			subject := root
-			if inLoop {
-				subject = l.patternSubject(r, root, place[:first])
+			if ptr.Deref(loop.ElementScope, true) {
+				subject = elementOf(&loop.Loop, root)
 			}
-			l.checkFields(node, subject, at)
-			l.checkPattern(node, at)
+			l.checkPatterns(&loop.Check, subject)
 		}
-	})
+	}
+	if r.Mutate != nil {
+		if r.Phase() == rule.MutateExisting {
+			root = nil // the patch is for the targets
+		}
+		l.checkPatch(&r.Mutate.Patch, root, false)
+	}
 }
 
-// patternSubject returns what the pattern of a loop is held against.
-func (l *linter) patternSubject(r classic.Written, root schemas, loop value.Path) schemas {
-	if scoped, _ := value.Lookup(r.Tree, loop.Field("elementScope")...); scoped == false {
-		return root
+func (l *linter) checkPatterns(check *syntax.Check, subject schemas) {
+	for _, spec := range check.Patterns() {
+		l.checkFields(spec, subject)
+		l.checkPattern(spec)
 	}
-	return l.elementOf(r, root, loop)
+}
+
+func (l *linter) checkPatch(patch *syntax.Patch, root schemas, inLoop bool) {
+	if patch.Merge != nil {
+		l.checkFields(*patch.Merge, root)
+		l.checkMerge(*patch.Merge, inLoop)
+	}
+	for i := range patch.ForEach {
+		l.checkPatch(&patch.ForEach[i].Patch, root, true)
+	}
 }
 
 // checkFields holds the keys of a pattern or a patch against the schema.
-func (l *linter) checkFields(tree any, s schemas, at diag.Pos) {
-	for i, item := range value.ListAt(tree) {
-		l.checkFields(item, s.item(), at.Index(i))
+func (l *linter) checkFields(spec pattern.Spec, s schemas) {
+	for _, item := range spec.Items {
+		l.checkFields(item, s.item())
 	}
-	entries := value.MapAt(tree)
-	for _, key := range value.Keys(entries) {
-		_, name := pattern.ParseKey(key)
-		if strings.Contains(name, "{{") || strings.HasPrefix(name, "$") {
+	for _, field := range spec.Fields {
+		if strings.Contains(field.Name, "{{") || strings.HasPrefix(field.Name, "$") {
 			continue
 		}
-		below, fix := s.field(name)
+		below, fix := s.field(field.Name)
 		if fix != "" {
-			l.warn(at.Field(key), codeUnknownPath, "the kinds that are matched have no field %q here", name).fix("%s", fix)
+			l.warn(field.At, codeUnknownPath, "the kinds that are matched have no field %q here", field.Name).fix("%s", fix)
 		}
-		l.checkFields(entries[key], below, at.Field(key))
+		l.checkFields(field, below)
 	}
 }
 
-func (l *linter) checkPattern(tree any, at diag.Pos) {
-	if !canFail(tree) {
-		l.warn(at, codeIdleAnchor, "every test of this pattern is a condition, so it passes or skips and never fails").
+func (l *linter) checkPattern(spec pattern.Spec) {
+	if !canFail(spec) {
+		l.warn(spec.At, codeIdleAnchor, "every test of this pattern is a condition, so it passes or skips and never fails").
 			fix("add a plain field, or write =(key) for a field that must fit if it is there")
 	}
-	value.Walk(tree, func(place value.Path, node any) {
-		if len(place) == 0 {
-			return
+	for node := range spec.Below() {
+		if node.Anchor != pattern.Existence && node.Anchor != pattern.Negation && len(node.Items) > 1 {
+			l.warn(node.Items[1].At, codePatternList, "only the first item of %s is used, and every element is held against it", node.Name).
+				fix("merge the items, write ^(%s) for items that must each be found, or use foreach", node.Name)
 		}
-		items, isList := node.([]any)
-		switch anchor, name := pattern.ParseKey(last(place)); {
-		case anchor == pattern.AddIfAbsent:
-			l.warn(at.Field(place...), codeIdleAnchor, "+(%s) adds nothing in a validation", name).fix("write %s, or =(%[1]s) if it may be missing", name)
-		case anchor == pattern.Existence && !isList:
-			l.warn(at.Field(place...), codeIdleAnchor, "^(%s) works only on a list", name).fix("write %s", name)
-		case anchor != pattern.Existence && anchor != pattern.Negation && len(items) > 1:
-			l.warn(at.Field(place...).Index(1), codePatternList, "only the first item of %s is used, and every element is held against it", name).
-				fix("merge the items, write ^(%s) for items that must each be found, or use foreach", name)
-		}
-	})
+	}
 }
 
 // canFail reports whether a pattern tests anything outside its conditions.
-func canFail(tree any) bool {
-	if items := value.ListAt(tree); len(items) > 0 {
-		return canFail(items[0])
+func canFail(spec pattern.Spec) bool {
+	if len(spec.Items) > 0 {
+		return canFail(spec.Items[0])
 	}
-	entries := value.MapAt(tree)
-	return len(entries) == 0 || slices.ContainsFunc(value.Keys(entries), func(key string) bool {
-		anchor, _ := pattern.ParseKey(key)
-		return anchor == pattern.Negation || anchor == pattern.Existence || !anchor.IsCondition() && canFail(entries[key])
+	return len(spec.Fields) == 0 || slices.ContainsFunc(spec.Fields, func(field pattern.Spec) bool {
+		return field.Anchor == pattern.Negation || field.Anchor == pattern.Existence || !field.Anchor.IsCondition() && canFail(field)
 	})
 }

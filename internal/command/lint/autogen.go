@@ -20,42 +20,42 @@ func (l *linter) selects(policy *rule.Policy, apiVersion, kind string) bool {
 }
 
 // variantsOf returns the rules that autogen made of a written one.
-func variantsOf(written *rule.Meta) []rule.Rule {
-	return slices.DeleteFunc(slices.Clone(written.Policy.Rules), func(r rule.Rule) bool {
-		return !r.Meta().Autogen || r.Meta().Written != written.Written
+func variantsOf(meta *rule.Meta) []rule.Rule {
+	return slices.DeleteFunc(slices.Clone(meta.Policy.Rules), func(r rule.Rule) bool {
+		return !r.Meta().Autogen || r.Meta().Written != meta.Written
 	})
 }
 
-func (l *linter) checkAutogen(policy *rule.Policy, rules []classic.Written) {
+func (l *linter) checkAutogen(policy *rule.Policy, rules []written) {
 	annotation := policy.Annotations().Get(classic.AutogenAnnotation)
 	if annotation == "none" {
 		return
 	}
 	l.checkControllers(policy, annotation)
 	for _, r := range rules {
-		if len(variantsOf(r.Meta())) > 0 {
-			l.checkMoved(policy, r.Tree, r.Meta().Pos)
+		if len(variantsOf(r.meta)) > 0 {
+			l.checkMoved(policy, r.Resolved, r.At)
 		}
 	}
-	pods := slices.IndexFunc(rules, func(r classic.Written) bool {
-		return r.ForPods && r.Meta().Phase != rule.Generate && takes(r, rule.Create)
+	pods := slices.IndexFunc(rules, func(r written) bool {
+		return classic.IsPodRule(r.Rule) && r.Phase() != rule.Generate && takes(r, rule.Create)
 	})
-	culprit := slices.IndexFunc(rules, func(r classic.Written) bool { return r.AutogenObstacle != nil })
+	culprit := slices.IndexFunc(rules, func(r written) bool { return classic.StopsAutogen(r.Rule) })
 	if pods < 0 || culprit < 0 || l.selects(policy, "apps/v1", "Deployment") {
 		return
 	}
-	obstacle := rules[culprit].AutogenObstacle
+	obstacle, _ := classic.AutogenObstacle(rules[culprit].Rule)
 	remedy := "move this rule to a policy of its own"
-	if rules[pods].AutogenObstacle != nil {
+	if classic.StopsAutogen(rules[pods].Rule) {
 		remedy = map[string]string{
 			"kinds": "list Pod in a filter of its own under any", "patchesJson6902": "use patchStrategicMerge",
-		}[last(obstacle)]
+		}[last(obstacle.Path)]
 	}
 	if remedy == "" {
 		remedy = "test this in preconditions"
 	}
-	l.warn(policy.Pos().Field(obstacle...), codeAutogenOff,
-		"the field %s turns autogen off for the whole policy, so rule %q sees Pods but no Deployment", last(obstacle), rules[pods].Meta().Name).
+	l.warn(obstacle, codeAutogenOff,
+		"the field %s turns autogen off for the whole policy, so rule %q sees Pods but no Deployment", last(obstacle.Path), rules[pods].Name).
 		fix("%s, or annotate the policy with %s: none", remedy, classic.AutogenAnnotation)
 }
 

@@ -4,21 +4,25 @@ import (
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
+	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// deprecatedFields warns of each field of node that has a successor.
-func (l *linter) deprecatedFields(node any, at diag.Pos, successors map[string]string) {
-	for _, field := range value.Keys(value.MapAt(node)) {
+// deprecatedFields warns of each field below at that has a successor. It asks the
+// document, since a field is deprecated even where it is null or has its default.
+func (l *linter) deprecatedFields(doc *kube.Object, at diag.Pos, successors map[string]string) {
+	for _, field := range value.Keys(value.MapAt(doc.Tree(), at.Path...)) {
 		if fix, ok := successors[field]; ok {
 			l.warn(at.Field(field), codeDeprecated, "%s is deprecated here", field).fix("%s", fix)
 		}
 	}
 }
 
-func (l *linter) checkDeprecatedSettings(policy *rule.Policy) {
-	l.deprecatedFields(policy.Tree()["spec"], policy.Pos().Field("spec"), map[string]string{
+func (l *linter) checkDeprecatedSettings(doc *kube.Object, spec *syntax.Policy) {
+	l.deprecatedFields(doc, spec.At, map[string]string{
 		"validationFailureAction":          "set validate.failureAction in each rule",
 		"validationFailureActionOverrides": "set validate.failureActionOverrides in each rule",
 		"failurePolicy":                    "set webhookConfiguration.failurePolicy",
@@ -29,38 +33,44 @@ func (l *linter) checkDeprecatedSettings(policy *rule.Policy) {
 	})
 }
 
-// checkDeprecated checks a rule, or the spec of a cleanup policy.
-func (l *linter) checkDeprecated(tree map[string]any, at diag.Pos) {
-	for _, block := range []string{"match", "exclude"} {
-		l.deprecatedFields(tree[block], at.Field(block), map[string]string{"resources": "put the filter in a list under any"})
+func (l *linter) checkDeprecatedRule(doc *kube.Object, r *syntax.Rule) {
+	l.checkDeprecatedFilters(doc, &r.Match, &r.Exclude)
+	for _, set := range r.Conditions() {
+		l.checkOperators(set)
+		if set.PlainList && len(set.All) > 0 {
+			l.warn(set.At, codeDeprecated, "a plain list of conditions is deprecated").fix("put the list under all")
+		}
 	}
-	for i, entry := range value.ListAt(tree, "verifyImages") {
+	for _, entry := range r.VerifyImages {
 		const static, keyless = "use attestors with keys or certificates", "use attestors with keyless"
-		l.deprecatedFields(entry, at.Field("verifyImages").Index(i), map[string]string{
+		l.deprecatedFields(doc, entry.At, map[string]string{
 			"image": "use imageReferences", "key": static, "roots": keyless, "subject": keyless, "issuer": keyless,
 			"additionalExtensions": keyless, "annotations": "set annotations in each attestor",
 		})
-	}
-	value.Walk(tree, func(place value.Path, node any) {
-		switch {
-		case len(place) == 0 || slices.ContainsFunc(place, isObjectText):
-		case last(place) == "resources" && (place[0] == "match" || place[0] == "exclude"):
-			l.deprecatedFields(node, at.Field(place...), map[string]string{"name": "use names, with a list"})
-		case len(place) > 1 && place[len(place)-2] == "attestations":
-			l.deprecatedFields(node, at.Field(place...), map[string]string{"predicateType": "use type"})
-		case last(place) == "operator" && (slices.Contains(place, "conditions") || slices.Contains(place, "preconditions")):
-			if successor := operatorSuccessor(value.Text(node)); successor != "" {
-				l.warn(at.Field(place...), codeDeprecated, "the operator %s is deprecated", node).fix("use %s", successor)
+		for _, attestation := range entry.Written.Attestations {
+			l.deprecatedFields(doc, attestation.At, map[string]string{"predicateType": "use type"})
+			for i := range attestation.Conditions {
+				l.checkOperators(&attestation.Conditions[i])
 			}
-		case len(value.ListAt(node)) > 0 && (last(place) == "preconditions" || slices.Contains(place, "deny") && last(place) == "conditions"):
-			l.warn(at.Field(place...), codeDeprecated, "a plain list of conditions is deprecated").fix("put the list under all")
 		}
-	})
+	}
 }
 
-// isObjectText reports whether a rule's field holds part of an object, not policy language.
-func isObjectText(field string) bool {
-	return slices.Contains([]string{"pattern", "anyPattern", "patchStrategicMerge", "data", "assert"}, field)
+func (l *linter) checkDeprecatedFilters(doc *kube.Object, blocks ...*match.Spec) {
+	for _, block := range blocks {
+		l.deprecatedFields(doc, block.At, map[string]string{"resources": "put the filter in a list under any"})
+		for _, filter := range block.Written() {
+			l.deprecatedFields(doc, filter.At.Field("resources"), map[string]string{"name": "use names, with a list"})
+		}
+	}
+}
+
+func (l *linter) checkOperators(set *cond.Spec) {
+	for _, c := range slices.Concat(set.Any, set.All) {
+		if successor := operatorSuccessor(c.Operator); successor != "" {
+			l.warn(c.At.Field("operator"), codeDeprecated, "the operator %s is deprecated", c.Operator).fix("use %s", successor)
+		}
+	}
 }
 
 func operatorSuccessor(operator string) string {

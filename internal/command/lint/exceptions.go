@@ -8,6 +8,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/classic"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -34,18 +35,19 @@ func (l *linter) checkExceptions(docs []*kube.Object, compiled []*rule.Policy) {
 		if doc.Kind != "PolicyException" {
 			continue
 		}
-		spec, at := value.MapAt(doc.Tree(), "spec"), doc.Pos().Field("spec")
-		for i, ref := range value.ListAt(spec, "policyRefs") {
-			requirePolicy(value.StringAt(ref, "kind")+" "+value.StringAt(ref, "name"), cels, at.Field("policyRefs").Index(i).Field("name"))
+		// The two kinds of that name are easily mixed up, so each is checked as both.
+		for i, ref := range value.ListAt(doc.Tree(), "spec", "policyRefs") {
+			requirePolicy(value.StringAt(ref, "kind")+" "+value.StringAt(ref, "name"), cels, doc.Pos().Field("spec", "policyRefs").Index(i).Field("name"))
 		}
-		l.checkKinds(spec, at)
-		if block := value.MapAt(spec, "match"); block != nil && block["any"] == nil && block["all"] == nil {
-			l.warn(at.Field("match"), codeNeverMatches, "an exception without any or all matches nothing").fix("put the filter in a list under any")
+		spec, _ := syntax.ParseException(doc) // the compiler has reported its problems
+		l.checkKinds(&spec.Match)
+		// An any that is no list has an error already, and is not in the parsed tree.
+		if block := value.MapAt(doc.Tree(), "spec", "match"); block != nil && block["any"] == nil && block["all"] == nil {
+			l.warn(spec.Match.At, codeNeverMatches, "an exception without any or all matches nothing").fix("put the filter in a list under any")
 		}
-		for i, entry := range value.ListAt(spec, "exceptions") {
-			name, place := value.StringAt(entry, "policyName"), at.Field("exceptions").Index(i)
-			requirePolicy(name, classics, place.Field("policyName"))
-			l.checkRuleNames(textsAt(entry, "ruleNames"), rulesOf(name, compiled), spec, place.Field("ruleNames"))
+		for _, entry := range spec.Exceptions {
+			requirePolicy(entry.PolicyName, classics, entry.At.Field("policyName"))
+			l.checkRuleNames(entry.RuleNames, rulesOf(entry.PolicyName, compiled), spec, entry.At.Field("ruleNames"))
 		}
 	}
 }
@@ -61,7 +63,7 @@ func rulesOf(name string, policies []*rule.Policy) []rule.Rule {
 	return rules
 }
 
-func (l *linter) checkRuleNames(names []string, rules []rule.Rule, spec map[string]any, at diag.Pos) {
+func (l *linter) checkRuleNames(names []string, rules []rule.Rule, spec *syntax.Exception, at diag.Pos) {
 	if len(rules) == 0 {
 		return
 	}
@@ -83,24 +85,24 @@ func (l *linter) checkRuleNames(names []string, rules []rule.Rule, spec map[stri
 
 // unnamedVariants returns the autogen names of a rule that an exception needs for the controllers that it matches.
 // One that matches no controller needs them all, unless it names some.
-func (l *linter) unnamedVariants(written *rule.Meta, spec map[string]any) []string {
-	if written.Autogen {
+func (l *linter) unnamedVariants(meta *rule.Meta, spec *syntax.Exception) []string {
+	if meta.Autogen {
 		return nil
 	}
 	var names []string
-	for _, entry := range value.ListAt(spec, "exceptions") {
-		if value.StringAt(entry, "policyName") == written.Policy.Path() {
-			names = append(names, textsAt(entry, "ruleNames")...)
+	for _, entry := range spec.Exceptions {
+		if entry.PolicyName == meta.Policy.Path() {
+			names = append(names, entry.RuleNames...)
 		}
 	}
 	var kinds []kube.Kind
-	walkText(spec["match"], func(place value.Path, text string) {
-		if slices.Contains(place, "kinds") {
+	for _, filter := range spec.Match.Written() {
+		for _, text := range filter.Resources.Kinds {
 			kinds = append(kinds, l.named(match.ParseKind(text))...)
 		}
-	})
+	}
 	var unnamed, needed []string
-	variants := variantsOf(written)
+	variants := variantsOf(meta)
 	for _, variant := range variants {
 		if name := variant.Meta().Name; !value.AnyWildcard(names, name) {
 			if unnamed = append(unnamed, name); slices.ContainsFunc(kinds, func(kind kube.Kind) bool { return variant.Selects(kind, "") }) {

@@ -29,14 +29,13 @@ func isBuiltIn(group string) bool {
 	return len(builtin.KindsOfGroup(group)) > 0 && !strings.Contains(group, "kyverno")
 }
 
-// checkKinds checks the kinds of the match and exclude blocks in tree.
-func (l *linter) checkKinds(tree map[string]any, at diag.Pos) {
-	for _, block := range []string{"match", "exclude"} {
-		walkText(tree[block], func(place value.Path, text string) {
-			if n := len(place); n > 1 && place[n-2] == "kinds" {
-				l.checkKind(text, at.Field(block).Field(place...))
+func (l *linter) checkKinds(blocks ...*match.Spec) {
+	for _, block := range blocks {
+		for _, filter := range block.Written() {
+			for i, text := range filter.Resources.Kinds {
+				l.checkKind(text, filter.At.Field("resources", "kinds").Index(i))
 			}
-		})
+		}
 	}
 }
 

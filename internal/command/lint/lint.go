@@ -13,7 +13,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine"
-	"github.com/kpol-dev/kpol/internal/engine/classic"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -97,32 +97,46 @@ type warning struct{ diagnostic *diag.Diagnostic }
 func (w warning) fix(format string, args ...any) { w.diagnostic.Fix = fmt.Sprintf(format, args...) }
 
 func (l *linter) checkPolicy(policy *rule.Policy) {
-	if policy.Family != rule.Classic {
-		l.checkCEL(policy)
-		return
-	}
-	rules := classic.Inspect(policy)
-	if rules == nil {
+	switch syntax.KindOf(policy.Object) {
+	case syntax.PolicyKind:
+		l.checkClassic(policy)
+	case syntax.CleanupKind:
 		l.checkCleanup(policy)
-		return
+	default:
+		l.checkCEL(policy)
+	}
+}
+
+// written is a rule as its author wrote it, beside what the compiler made of it.
+type written struct {
+	*syntax.Rule
+	meta *rule.Meta
+}
+
+func (l *linter) checkClassic(policy *rule.Policy) {
+	spec, _ := syntax.ParsePolicy(policy.Object) // it compiled
+	rules := make([]written, len(spec.Rules))
+	for i, r := range spec.Rules {
+		rules[i] = written{r, policy.Rules[i].Meta()}
 	}
 	l.checkAutogen(policy, rules)
-	l.checkDeprecatedSettings(policy)
+	l.checkDeprecatedSettings(policy.Object, spec)
 	for _, r := range rules {
 		schemas := l.schemasOf(r.Match.Kinds())
-		l.checkKinds(r.Tree, r.Meta().Pos)
+		l.checkKinds(&r.Match, &r.Exclude)
 		l.checkReach(r)
-		l.checkDeprecated(r.Tree, r.Meta().Pos)
+		l.checkDeprecatedRule(policy.Object, r.Rule)
 		l.checkVariables(r, schemas)
-		l.checkBody(r, schemas)
-		l.checkLifecycle(r)
+		l.checkBody(r.Rule, schemas)
+		l.checkLifecycle(spec, r.Rule)
 	}
 }
 
 func (l *linter) checkCleanup(policy *rule.Policy) {
-	spec, at := value.MapAt(policy.Tree(), "spec"), policy.Pos().Field("spec")
-	l.checkKinds(spec, at)
-	l.checkDeprecated(spec, at)
+	spec, _ := syntax.ParseCleanup(policy.Object) // it compiled
+	l.checkKinds(&spec.Match, &spec.Exclude)
+	l.checkDeprecatedFilters(policy.Object, &spec.Match, &spec.Exclude)
+	l.checkOperators(&spec.Conditions)
 }
 
 // walkText visits each string of a tree.

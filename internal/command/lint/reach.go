@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/kpol-dev/kpol/internal/engine/classic"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -12,7 +11,7 @@ import (
 )
 
 // takes reports whether a rule's match lets an operation through.
-func takes(r classic.Written, operation rule.Operation) bool {
+func takes(r written, operation rule.Operation) bool {
 	lets := func(f match.FilterSpec) bool {
 		return len(f.Resources.Operations) == 0 || slices.Contains(f.Resources.Operations, operation)
 	}
@@ -36,8 +35,8 @@ func overlap(a, b []string) bool {
 }
 
 // checkReach warns of a rule, or a filter of it, that no request can meet.
-func (l *linter) checkReach(r classic.Written) {
-	at, filters := r.Meta().Pos, r.Match.Filters()
+func (l *linter) checkReach(r written) {
+	at, filters := r.At, r.Match.Filters()
 	for i, f := range r.Match.All {
 		for _, earlier := range r.Match.All[:i] {
 			if clause := contradiction(earlier.Resources, f.Resources); clause != "" {
@@ -57,13 +56,12 @@ func (l *linter) checkReach(r classic.Written) {
 		return slices.ContainsFunc(r.Exclude.Filters(), func(e match.FilterSpec) bool { return covers(e, f) })
 	}
 	if len(r.Exclude.All) < 2 && every(filters, excluded) {
-		l.warn(at.Field("exclude"), codeNeverMatches, "exclude takes away all that rule %q matches", r.Meta().Name).
+		l.warn(at.Field("exclude"), codeNeverMatches, "exclude takes away all that rule %q matches", r.Name).
 			fix("narrow it; filters under any are alternatives, so put what belongs together in one filter")
 	}
-	validate := value.MapAt(r.Tree, "validate")
-	needsObject := validate["pattern"] != nil || validate["anyPattern"] != nil || r.Meta().Phase == rule.Mutate
+	needsObject := r.Validate != nil && (r.Validate.Pattern != nil || r.Validate.AnyPattern != nil) || r.Phase() == rule.Mutate
 	if needsObject && !takes(r, rule.Create) && !takes(r, rule.Update) && !takes(r, rule.Connect) {
-		l.warn(at.Field("match"), codeNeverMatches, "rule %q matches no operation that has an object to test or patch", r.Meta().Name).
+		l.warn(at.Field("match"), codeNeverMatches, "rule %q matches no operation that has an object to test or patch", r.Name).
 			fix("add CREATE or UPDATE, or judge a DELETE with validate.deny")
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/classic"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/jp"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
@@ -15,31 +15,37 @@ import (
 // read is one JMESPath expression of a rule.
 type read struct {
 	*jp.Expr
-	place value.Path
+	text   syntax.Text // that holds it
+	at     diag.Pos
+	loop   *syntax.Loop // the innermost around it, if inLoop
+	inLoop bool
+	isList bool // of that loop
 }
 
-func (r read) isList() bool { return last(r.place) == "list" }
-
 // readsOf returns a rule's variables and the lists of its loops.
-func readsOf(tree map[string]any) []read {
+func readsOf(r *syntax.Rule) []read {
 	var reads []read
-	walkText(tree, func(place value.Path, text string) {
-		if slices.Contains(place, "attestations") || slices.Contains(place, "cel") {
-			return
+	for _, text := range r.Texts() {
+		if text.IsKey || text.Within("attestations", "cel") {
+			continue
 		}
+		one := read{text: text, at: r.At.Field(text.Place...)}
+		one.loop, one.inLoop = r.LoopAround(one.at)
+		one.isList = one.inLoop && slices.Equal(one.at.Path, one.loop.At.Path.Field("list"))
 		var sources []string
-		for _, variable := range vars.Find(text) {
+		for _, variable := range vars.Find(text.Value) {
 			sources = append(sources, variable.Source)
 		}
-		if n := len(place); sources == nil && n > 2 && place[n-1] == "list" && place[n-3] == "foreach" {
-			sources = []string{text}
+		if sources == nil && one.isList {
+			sources = []string{text.Value}
 		}
 		for _, source := range sources {
-			if expr, err := jp.Compile(source); err == nil {
-				reads = append(reads, read{expr, place})
+			var err error
+			if one.Expr, err = jp.Compile(source); err == nil {
+				reads = append(reads, one)
 			}
 		}
-	})
+	}
 	return reads
 }
 
@@ -51,36 +57,29 @@ func rootOf(path value.Path) int {
 	return 0
 }
 
-// elementOf returns the schema of the element of the innermost loop around a place.
-func (l *linter) elementOf(r classic.Written, root schemas, place value.Path) schemas {
-	for i := len(place) - 2; i >= 0; i-- {
-		if place[i] != "foreach" {
-			continue
-		}
-		expr, err := jp.Compile(strings.TrimSuffix(value.StringAt(r.Tree, place[:i+2].Field("list")...), "[]"))
-		if err != nil {
-			return nil
-		}
-		if path, plain := expr.Path(); plain && rootOf(path) > 0 {
-			return new(linter).follow(root, path, rootOf(path), diag.Pos{}).item() // the list has its own warning
-		}
+// elementOf returns the schema of a loop's element.
+func elementOf(loop *syntax.Loop, root schemas) schemas {
+	expr, err := jp.Compile(strings.TrimSuffix(loop.List, "[]"))
+	if err != nil {
 		return nil
+	}
+	if path, plain := expr.Path(); plain && rootOf(path) > 0 {
+		return new(linter).follow(root, path, rootOf(path), diag.Pos{}).item() // the list has its own warning
 	}
 	return nil
 }
 
-func (l *linter) checkVariables(r classic.Written, root schemas) {
-	reads := readsOf(r.Tree)
+func (l *linter) checkVariables(r written, root schemas) {
+	reads := readsOf(r.Rule)
 	for _, one := range reads {
-		at := r.Meta().Pos.Field(one.place...)
 		for _, path := range one.Paths() {
 			if from := rootOf(path); from > 0 {
-				l.follow(root, path, from, at)
-			} else if path[0] == "element" && !one.isList() {
-				l.follow(l.elementOf(r, root, one.place), path, 1, at)
+				l.follow(root, path, from, one.at)
+			} else if path[0] == "element" && one.inLoop && !one.isList {
+				l.follow(elementOf(one.loop, root), path, 1, one.at)
 			}
 		}
-		if last(one.place) != "message" { // a message that cannot be resolved changes no verdict
+		if !one.text.IsMessage() { // a message that cannot be resolved changes no verdict
 			l.checkFallback(r, one, reads)
 		}
 	}
@@ -100,39 +99,40 @@ func oftenMissing(path value.Path) string {
 	return last(path)
 }
 
-func (l *linter) checkFallback(r classic.Written, one read, reads []read) {
+func (l *linter) checkFallback(r written, one read, reads []read) {
 	path, plain := one.Path()
-	if !plain || len(path) == 0 || rootOf(path) == 0 && path[0] != "element" || one.isList() && one.place[0] == "validate" {
+	if !plain || len(path) == 0 || rootOf(path) == 0 && path[0] != "element" || one.isList && one.text.Place[0] == "validate" {
 		return // a validating loop passes over a missing list
 	}
 	key := oftenMissing(path)
 	guards := func(other read) bool {
 		_, plain := other.Path()
 		return !plain && strings.Contains(other.String(), key) &&
-			(other.isList() || slices.Contains(other.place, "preconditions") || slices.Contains(other.place, "conditions"))
+			(other.isList || other.text.Within("preconditions", "conditions"))
 	}
-	selected := strings.Contains(value.JSON(r.Tree["match"]), value.JSON(key))
+	selected := slices.ContainsFunc(r.Texts(), func(text syntax.Text) bool { return text.Place[0] == "match" && text.Value == key })
 	if key == "" || selected || slices.ContainsFunc(reads, guards) {
 		return
 	}
 	outcome, fallback := "gives an error", "''"
-	if one.place[0] == "validate" && slices.Contains(one.place, "preconditions") {
+	if one.text.Place[0] == "validate" && one.text.Within("preconditions") {
 		outcome = "passes over an element"
 	}
-	if one.isList() {
+	if one.isList {
 		fallback = "`[]`"
 	}
-	l.warn(r.Meta().Pos.Field(one.place...), codeMissingKey, "%s %s when %q is missing", one, outcome, key).fix("write %s || %s", one, fallback)
+	l.warn(one.at, codeMissingKey, "%s %s when %q is missing", one, outcome, key).fix("write %s || %s", one, fallback)
 }
 
 // checkOldObject warns of a rule that scans run although it compares with the old object. The compiler refuses the user's variables.
-func (l *linter) checkOldObject(r classic.Written, reads []read) {
-	if !r.Meta().Background || !takes(r, rule.Create) || strings.Contains(value.JSON(r.Tree), "request.operation") {
+func (l *linter) checkOldObject(r written, reads []read) {
+	readsOperation := func(text syntax.Text) bool { return strings.Contains(text.Value, "request.operation") }
+	if !r.meta.Background || !takes(r, rule.Create) || slices.ContainsFunc(r.Texts(), readsOperation) {
 		return
 	}
 	for _, one := range reads {
-		if last(one.place) != "message" && strings.Contains(one.String(), "request.oldObject.") {
-			l.warn(r.Meta().Pos.Field(one.place...), codeAdmissionVariable, "a background scan runs this rule too, and has no request.oldObject").
+		if !one.text.IsMessage() && strings.Contains(one.String(), "request.oldObject.") {
+			l.warn(one.at, codeAdmissionVariable, "a background scan runs this rule too, and has no request.oldObject").
 				fix("match only the operation UPDATE, or set background: false")
 			return
 		}

@@ -8,72 +8,14 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 )
 
-// attestorSet is a list of signers, of which Count must have signed; without a Count, all.
-type attestorSet struct {
-	At      diag.Pos
-	Count   *int           `json:"count"`
-	Entries []attestorSpec `json:"entries"`
-}
-
-type attestorSpec struct {
-	At           diag.Pos
-	Keys         *keysSpec         `json:"keys"`
-	Certificates *certificatesSpec `json:"certificates"`
-	Keyless      *keylessSpec      `json:"keyless"`
-	Nested       *attestorSet      `json:"attestor"`
-	Annotations  map[string]string `json:"annotations"`
-	Repository   string            `json:"repository"`
-	Algorithm    string            `json:"signatureAlgorithm"`
-}
-
-type keysSpec struct {
-	logSpec
-	PublicKeys string `json:"publicKeys"`
-	KMS        string `json:"kms"`
-	Algorithm  string `json:"signatureAlgorithm"`
-	Secret     *struct {
-		Name      string `json:"name" required:"true"`
-		Namespace string `json:"namespace" required:"true"`
-	} `json:"secret"`
-}
-
-type certificatesSpec struct {
-	logSpec
-	Cert  string `json:"cert"`
-	Chain string `json:"certChain"`
-}
-
-type keylessSpec struct {
-	logSpec
-	Issuer        string            `json:"issuer"`
-	IssuerRegExp  string            `json:"issuerRegExp"`
-	Subject       string            `json:"subject"`
-	SubjectRegExp string            `json:"subjectRegExp"`
-	Roots         string            `json:"roots"`
-	Extensions    map[string]string `json:"additionalExtensions"`
-}
-
-type logSpec struct {
-	Rekor struct {
-		URL    string `json:"url"`
-		Key    string `json:"pubkey"`
-		Ignore bool   `json:"ignoreTlog"`
-	} `json:"rekor"`
-	CTLog struct {
-		Key      string `json:"pubkey"`
-		Ignore   bool   `json:"ignoreSCT"`
-		TSAChain string `json:"tsaCertChain"`
-	} `json:"ctlog"`
-}
-
 // checkAttestors refuses what a cluster would.
-func (b *builder) checkAttestors(sets ...attestorSet) {
+func (b *builder) checkAttestors(sets ...syntax.AttestorSet) {
 	for _, set := range sets {
-		if n := len(set.expanded()); set.Count != nil && (*set.Count < 1 || *set.Count > n) {
+		if n := len(set.Expanded()); set.Count != nil && (*set.Count < 1 || *set.Count > n) {
 			b.refuse(set.At.Field("count"), "count is %d, but must be between 1 and the number of attestors, %d", *set.Count, n)
 		}
 		if len(set.Entries) == 0 {
@@ -85,33 +27,13 @@ func (b *builder) checkAttestors(sets ...attestorSet) {
 				b.refuse(e.At, "an attestor needs exactly one of keys, certificates, keyless and attestor")
 			case e.Nested != nil:
 				b.checkAttestors(*e.Nested)
-			case e.Keys != nil && e.Keys.reference() == "":
+			case e.Keys != nil && e.Keys.Reference() == "":
 				b.refuse(e.At.Field("keys"), "keys needs publicKeys, kms or secret")
 			case e.Certificates != nil && e.Certificates.Cert+e.Certificates.Chain == "":
 				b.refuse(e.At.Field("certificates"), "certificates needs cert or certChain")
 			}
 		}
 	}
-}
-
-// expanded returns the entries, with one for each key of an entry that lists several.
-func (s attestorSet) expanded() []attestorSpec {
-	const end = "-----END PUBLIC KEY-----"
-	var entries []attestorSpec
-	for _, entry := range s.Entries {
-		if entry.Keys == nil || strings.Count(entry.Keys.PublicKeys, end) < 2 {
-			entries = append(entries, entry)
-			continue
-		}
-		for key := range strings.SplitAfterSeq(entry.Keys.PublicKeys, end) {
-			if strings.HasSuffix(key, end) {
-				single := entry
-				single.Keys = &keysSpec{logSpec: entry.Keys.logSpec, PublicKeys: key, Algorithm: entry.Keys.Algorithm}
-				entries = append(entries, single)
-			}
-		}
-	}
-	return entries
 }
 
 // inquiry is a question that each attestor of a set is asked.
@@ -122,7 +44,7 @@ type inquiry struct {
 }
 
 // byAll needs every set to be satisfied. A rejection wins over a question that stays open.
-func (q inquiry) byAll(sets []attestorSet, path string) error {
+func (q inquiry) byAll(sets []syntax.AttestorSet, path string) error {
 	var undecided error
 	for i, set := range sets {
 		err := q.bySet(set, fmt.Sprintf("%s.attestors[%d]", path, i))
@@ -135,8 +57,8 @@ func (q inquiry) byAll(sets []attestorSet, path string) error {
 }
 
 // bySet rejects only if the count would be missed even with the attestors that could not be asked.
-func (q inquiry) bySet(set attestorSet, path string) error {
-	entries := set.expanded()
+func (q inquiry) bySet(set syntax.AttestorSet, path string) error {
+	entries := set.Expanded()
 	missing := ptr.Deref(set.Count, len(entries))
 	var reasons []string
 	var undecided []error
@@ -158,11 +80,11 @@ func (q inquiry) bySet(set attestorSet, path string) error {
 	return rule.Rejection(strings.Join(reasons, "; "))
 }
 
-func (q inquiry) byEntry(entry attestorSpec, path string) error {
+func (q inquiry) byEntry(entry syntax.Attestor, path string) error {
 	if entry.Nested != nil {
 		return q.bySet(*entry.Nested, path+".attestor")
 	}
-	signer, field, err := entry.signer(q.env.World, q.base)
+	signer, field, err := signerOf(entry, q.env.World, q.base)
 	if err == nil {
 		err = q.ask(signer)
 	}
@@ -175,43 +97,35 @@ func (q inquiry) byEntry(entry attestorSpec, path string) error {
 	return nil
 }
 
-// signer completes s, and names the field that did it. A variable that came out empty
+// signerOf completes s, and names the field that did it. A variable that came out empty
 // is an error, since the signer would otherwise be a keyless one that anyone fits.
-func (e attestorSpec) signer(world rule.World, s rule.Signer) (_ rule.Signer, field string, err error) {
+func signerOf(e syntax.Attestor, world rule.World, s rule.Signer) (_ rule.Signer, field string, err error) {
 	s.Repository, s.Hash, s.Now = cmp.Or(e.Repository, s.Repository), e.Algorithm, world.Now()
 	if e.Annotations != nil {
 		s.Annotations = e.Annotations
 	}
-	var logs logSpec
+	var logs syntax.Logs
 	switch {
 	case e.Keys != nil:
-		field, logs = "keys", e.Keys.logSpec
+		field, logs = "keys", e.Keys.Logs
 		if s.Hash == "" || s.Hash == "sha256" { // the API server fills in that default
 			s.Hash = e.Keys.Algorithm
 		}
-		if s.Key, err = rule.PublicKey(world, e.Keys.reference()); err == nil && s.Key == "" {
+		if s.Key, err = rule.PublicKey(world, e.Keys.Reference()); err == nil && s.Key == "" {
 			err = errors.New("the key is empty")
 		}
 	case e.Certificates != nil:
-		field, logs = "certificates", e.Certificates.logSpec
+		field, logs = "certificates", e.Certificates.Logs
 		if s.Cert, s.Chain = e.Certificates.Cert, e.Certificates.Chain; s.Cert+s.Chain == "" {
 			err = errors.New("the certificate is empty")
 		}
 	default:
 		k := e.Keyless
-		field, logs = "keyless", k.logSpec
+		field, logs = "keyless", k.Logs
 		s.Chain, s.Extensions = k.Roots, k.Extensions
 		s.Identities = []rule.Identity{{Subject: k.Subject, SubjectRegExp: k.SubjectRegExp, Issuer: k.Issuer, IssuerRegExp: k.IssuerRegExp}}
 	}
 	s.IgnoreLog, s.LogKey = logs.Rekor.Ignore, logs.Rekor.Key
 	s.IgnoreSCT, s.SCTKey, s.TSAChain = logs.CTLog.Ignore, logs.CTLog.Key, logs.CTLog.TSAChain
 	return s, field, err
-}
-
-// reference returns the key as PEM, or the URI of where it is kept.
-func (k *keysSpec) reference() string {
-	if k.PublicKeys == "" && k.Secret != nil {
-		return "k8s://" + k.Secret.Namespace + "/" + k.Secret.Name
-	}
-	return cmp.Or(k.PublicKeys, k.KMS)
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -17,14 +19,14 @@ const maxNameLength = 63
 
 // variant is a Pod rule rewritten for controllers.
 type variant struct {
-	index    int // of the written rule
+	written  *syntax.Rule
 	prefix   string
 	kinds    []string
 	template value.Path // where those kinds keep their Pod template
 }
 
-func planAutogen(policy *kube.Object, specs []*ruleSpec) []variant {
-	if slices.ContainsFunc(specs, func(spec *ruleSpec) bool { return spec.autogenObstacle() != nil }) {
+func planAutogen(policy *kube.Object, specs []*syntax.Rule) []variant {
+	if slices.ContainsFunc(specs, StopsAutogen) {
 		return nil
 	}
 	annotation, narrowed := policy.Annotations().Lookup(AutogenAnnotation)
@@ -39,9 +41,9 @@ func planAutogen(policy *kube.Object, specs []*ruleSpec) []variant {
 		{prefix: "autogen-cronjob-", template: value.Path{"spec", "jobTemplate", "spec", "template"}, kinds: wanted("batch/v1/CronJob")},
 	}
 	var variants []variant
-	for i, spec := range specs {
+	for _, spec := range specs {
 		for _, v := range templates {
-			if v.index = i; len(v.kinds) > 0 && spec.isPodRule() {
+			if v.written = spec; len(v.kinds) > 0 && IsPodRule(spec) {
 				variants = append(variants, v)
 			}
 		}
@@ -54,40 +56,47 @@ func isPod(kind string) bool {
 	return parsed.Kind == "Pod" && parsed.Subresource == ""
 }
 
-func (s *ruleSpec) isPodRule() bool {
+// IsPodRule reports whether autogen takes the rule, unless some rule of its policy stops autogen.
+func IsPodRule(s *syntax.Rule) bool {
 	excluded := s.Exclude.Kinds()
 	return slices.ContainsFunc(s.Match.Kinds(), isPod) && (len(excluded) == 0 || slices.ContainsFunc(excluded, isPod)) &&
 		!strings.HasPrefix(s.Name, "autogen-") && (s.Mutate == nil || len(s.Mutate.Targets) == 0) &&
 		(s.Validate == nil || s.Validate.Manifests == nil)
 }
 
-// autogenObstacle returns the field of the rule that turns autogen off for its whole policy, or nil.
-func (s *ruleSpec) autogenObstacle() value.Path {
+// StopsAutogen reports whether the rule turns autogen off for its whole policy.
+func StopsAutogen(s *syntax.Rule) bool {
+	_, found := AutogenObstacle(s)
+	return found
+}
+
+// AutogenObstacle returns the field by which a rule stops autogen.
+func AutogenObstacle(s *syntax.Rule) (at diag.Pos, found bool) {
 	switch {
 	case s.Generate != nil:
-		return s.Generate.At.Path
+		return s.Generate.At, true
 	case s.Mutate != nil && s.Mutate.JSON != "":
-		return s.Mutate.At.Path.Field("patchesJson6902")
+		return s.Mutate.At.Field("patchesJson6902"), true
 	case s.Mutate != nil:
-		if i := slices.IndexFunc(s.Mutate.ForEach, func(l patchLoopSpec) bool { return l.JSON != "" }); i >= 0 {
-			return s.Mutate.ForEach[i].At.Path.Field("patchesJson6902")
+		if i := slices.IndexFunc(s.Mutate.ForEach, func(l syntax.PatchLoop) bool { return l.JSON != "" }); i >= 0 {
+			return s.Mutate.ForEach[i].At.Field("patchesJson6902"), true
 		}
 	}
 	for _, filter := range slices.Concat(s.Match.Filters(), s.Exclude.Filters()) {
-		switch r, at := filter.Resources, filter.At.Path.Field("resources"); {
+		switch r, at := filter.Resources, filter.At.Field("resources"); {
 		case r.Name != "":
-			return at.Field("name")
+			return at.Field("name"), true
 		case len(r.Names) > 0:
-			return at.Field("names")
+			return at.Field("names"), true
 		case r.Selector != nil:
-			return at.Field("selector")
+			return at.Field("selector"), true
 		case r.Annotations != nil:
-			return at.Field("annotations")
+			return at.Field("annotations"), true
 		case len(r.Kinds) > 1 && slices.ContainsFunc(r.Kinds, isPod):
-			return at.Field("kinds")
+			return at.Field("kinds"), true
 		}
 	}
-	return nil
+	return diag.Pos{}, false
 }
 
 func (v variant) name(written string) string {

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/kpol-dev/kpol/internal/engine/celpolicy"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 )
@@ -14,7 +15,7 @@ type celCheck struct {
 	rule, message string
 }
 
-func (b *builder) compileCEL(spec *ruleSpec) celCheck {
+func (b *builder) compileCEL(spec *syntax.Rule) celCheck {
 	inline, problems := celpolicy.CompileInline(spec.Validate.CEL, spec.CELPreconditions, spec.At, b.opts)
 	b.problems.Join(problems)
 	return celCheck{inline, spec.Name, spec.Validate.Message}

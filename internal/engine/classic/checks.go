@@ -9,9 +9,9 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
 	"github.com/kpol-dev/kpol/internal/engine/classic/pattern"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/jp"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
@@ -29,52 +29,48 @@ type objectCheck struct{ check }
 
 func (c objectCheck) eval(scope *vars.Scope) rule.Result { return c.check.check(scope, nil) }
 
-func (s checkSpec) forms() int {
+func checkForms(s *syntax.Check) int {
 	return count(s.Pattern != nil, s.AnyPattern != nil, s.Deny != nil, len(s.ForEach) > 0)
 }
 
-func (b *builder) compileCheck(spec checkSpec, at diag.Pos, words wording, level int) check {
+func (b *builder) compileCheck(spec *syntax.Check, words wording, level int) check {
 	switch {
 	case spec.Deny != nil:
-		return &denyCheck{words, cond.Compile(spec.Deny.Conditions, at.Field("deny", "conditions"), b.problems)}
+		return &denyCheck{words, cond.Compile(&spec.Deny.Conditions, b.problems)}
 	case spec.Pattern != nil:
-		return &patternCheck{words, b.compilePattern(spec.Pattern, at.Field("pattern"))}
+		return &patternCheck{words, b.compilePattern(spec.Pattern)}
 	case spec.AnyPattern != nil:
 		alternatives := &anyPatternCheck{wording: words}
-		for i, tree := range spec.AnyPattern {
-			alternatives.patterns = append(alternatives.patterns, b.compilePattern(tree, at.Field("anyPattern").Index(i)))
+		for i := range spec.AnyPattern.Items {
+			alternatives.patterns = append(alternatives.patterns, b.compilePattern(&spec.AnyPattern.Items[i]))
 			alternatives.passed = append(alternatives.passed, fmt.Sprintf("validation rule '%s' anyPattern[%d] passed.", words.rule, i))
 		}
 		return alternatives
 	}
 	var loops eachCheck
 	for _, entry := range spec.ForEach {
-		if entry.forms() != 1 {
+		if checkForms(&entry.Check) != 1 {
 			b.refuse(entry.At, "a foreach needs exactly one of pattern, anyPattern, deny and foreach")
 		}
 		loops = append(loops, checkLoop{
-			loop:         b.compileLoop(entry.loopSpec, level),
+			loop:         b.compileLoop(entry.Loop, level),
 			elementScope: entry.ElementScope,
-			body:         b.compileCheck(entry.checkSpec, entry.At, words, level+1),
+			body:         b.compileCheck(&entry.Check, words, level+1),
 		})
 	}
 	return loops
 }
 
-func (b *builder) compilePattern(tree any, at diag.Pos) *pattern.Pattern {
-	value.Walk(tree, func(path value.Path, node any) {
-		if len(path) == 0 {
-			return
+func (b *builder) compilePattern(spec *pattern.Spec) *pattern.Pattern {
+	for node := range spec.Below() {
+		switch {
+		case node.Anchor == pattern.AddIfAbsent:
+			b.refuse(node.At, "the anchor +() is for mutations; =() makes a field optional in a pattern")
+		case node.Anchor == pattern.Existence && len(node.Items) == 0:
+			b.refuse(node.At, "the anchor ^() needs a list with at least one item")
 		}
-		items, _ := node.([]any)
-		switch anchor, _ := pattern.ParseKey(path[len(path)-1]); {
-		case anchor == pattern.AddIfAbsent:
-			b.refuse(at.Field(path...), "the anchor +() is for mutations; =() makes a field optional in a pattern")
-		case anchor == pattern.Existence && len(items) == 0:
-			b.refuse(at.Field(path...), "the anchor ^() needs a list with at least one item")
-		}
-	})
-	return pattern.Compile(tree, at, b.problems)
+	}
+	return pattern.Compile(spec, b.problems)
 }
 
 // denyCheck is a validate.deny.

@@ -5,23 +5,13 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
 )
-
-type cleanupSpec struct {
-	At          diag.Pos
-	Context     []vars.EntrySpec `json:"context"`
-	Match       match.Spec       `json:"match" required:"true"`
-	Exclude     match.Spec       `json:"exclude"`
-	Conditions  map[string]any   `json:"conditions"`
-	Schedule    string           `json:"schedule" required:"true"`
-	Propagation string           `json:"deletionPropagationPolicy" enum:"Foreground,Background,Orphan"`
-}
 
 // cleanupRule is the one rule of a CleanupPolicy or ClusterCleanupPolicy.
 type cleanupRule struct {
@@ -32,7 +22,8 @@ type cleanupRule struct {
 }
 
 func (b *builder) buildCleanup() {
-	spec := decodeSpec[cleanupSpec](b.policy.Object, b.problems)
+	spec, problems := syntax.ParseCleanup(b.policy.Object)
+	b.problems.Join(problems)
 	if _, err := cron.ParseStandard(spec.Schedule); err != nil && spec.Schedule != "" {
 		b.refuse(spec.At.Field("schedule"), "%q is not a cron schedule: %v", spec.Schedule, err)
 	}
@@ -46,7 +37,7 @@ func (b *builder) buildCleanup() {
 		match:      match.Compile(&spec.Match, match.Include, b.problems),
 		exclude:    match.Compile(&spec.Exclude, match.Exclude, b.problems),
 		context:    vars.CompileContext(spec.Context, b.opts, b.problems),
-		conditions: cond.Compile(spec.Conditions, spec.At.Field("conditions"), b.problems),
+		conditions: cond.Compile(&spec.Conditions, b.problems),
 	}}
 }
 

@@ -5,42 +5,26 @@ package classic
 
 import (
 	"cmp"
-	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/diag/decode"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// Group is the API group of the classic kinds.
-const Group = "kyverno.io"
-
-func servedVersions(kind string) []string {
-	switch kind {
-	case "ClusterPolicy", "Policy":
-		return []string{"v1", "v2beta1"}
-	case "ClusterCleanupPolicy", "CleanupPolicy", "PolicyException":
-		return []string{"v2", "v2beta1"}
-	case "GlobalContextEntry":
-		return []string{"v2", "v2beta1", "v2alpha1"}
-	}
-	return nil
-}
-
 // IsPolicy reports whether Compile takes the object.
 func IsPolicy(o *kube.Object) bool {
-	return o.Group == Group && servedVersions(o.Kind) != nil && !IsCompanion(o) && !IsGlobal(o)
+	kind := syntax.KindOf(o)
+	return kind == syntax.PolicyKind || kind == syntax.CleanupKind
 }
 
 // IsCompanion reports whether NewCompiler takes the object.
-func IsCompanion(o *kube.Object) bool { return o.Group == Group && o.Kind == "PolicyException" }
+func IsCompanion(o *kube.Object) bool { return syntax.KindOf(o) == syntax.ExceptionKind }
 
 // Compiler compiles policies. It is safe for concurrent use.
 type Compiler struct {
@@ -61,21 +45,10 @@ func NewCompiler(companions []*kube.Object, opts rule.Options) (*Compiler, diag.
 	return c, problems
 }
 
-// decodeSpec decodes a document strictly and returns its spec.
-func decodeSpec[Spec any](doc *kube.Object, problems *diag.List) *Spec {
-	var decoded document[Spec]
-	problems.Join(decode.Strict(doc.Tree(), &decoded, doc.Pos()))
-	if served := servedVersions(doc.Kind); !slices.Contains(served, doc.Version) {
-		problems.Errorf(doc.Pos().Field("apiVersion"), diag.CodeValue,
-			"%s is served as %s/%s, not as %s", doc.Kind, Group, strings.Join(served, " and "), doc.Version)
-	}
-	return &decoded.Spec
-}
-
 // Compile returns nil for a policy that a cluster would refuse.
 func (c *Compiler) Compile(doc *kube.Object) (*rule.Policy, diag.List) {
 	b := &builder{Compiler: c, policy: rule.NewPolicy(doc, rule.Classic), problems: new(diag.List)}
-	if strings.HasSuffix(doc.Kind, "CleanupPolicy") {
+	if syntax.KindOf(doc) == syntax.CleanupKind {
 		b.buildCleanup()
 	} else {
 		b.buildPolicy()
@@ -90,7 +63,7 @@ func (c *Compiler) Compile(doc *kube.Object) (*rule.Policy, diag.List) {
 type builder struct {
 	*Compiler
 	policy   *rule.Policy
-	spec     *policySpec
+	spec     *syntax.Policy
 	webhook  webhookFilter
 	problems *diag.List
 }
@@ -100,44 +73,34 @@ func (b *builder) refuse(at diag.Pos, format string, args ...any) {
 }
 
 func (b *builder) buildPolicy() {
-	b.spec = decodeSpec[policySpec](b.policy.Object, b.problems)
+	b.spec, *b.problems = syntax.ParsePolicy(b.policy.Object)
 	b.policy.Admission = ptr.Deref(b.spec.Admission, true)
 	b.policy.ApplyOne = b.spec.ApplyRules == "One"
 	b.policy.FailOpen = cmp.Or(b.spec.Webhook.FailurePolicy, b.spec.FailurePolicy) == "Ignore"
 	b.policy.Reinvoke = true
 	b.webhook = b.compileWebhookFilter()
-
-	specs := make([]*ruleSpec, len(b.spec.Rules))
-	for i, tree := range b.spec.Rules {
-		specs[i] = b.decodeRule(tree, b.spec.At.Field("rules").Index(i))
-	}
 	if b.problems.HasErrors() {
 		return // what follows from a misplaced field would only confuse
 	}
-	b.checkPolicy(specs)
-	for _, spec := range specs {
+	b.checkPolicy()
+	for _, spec := range b.spec.Rules {
 		b.checkRule(spec)
 		compiled := b.newRule(spec, spec.Name)
 		logic := b.compileLogic(spec, &compiled.meta)
 		compiled.logic = func() *ruleLogic { return logic }
 		b.policy.Rules = append(b.policy.Rules, compiled)
 	}
-	b.addAutogen(specs)
-}
-
-func (b *builder) decodeRule(tree map[string]any, at diag.Pos) *ruleSpec {
-	spec := ruleSpec{tree: resolveReferences(tree, at, b.problems)}
-	b.problems.Join(decode.Strict(spec.tree, &spec, at))
-	return &spec
+	b.addAutogen()
 }
 
 // newRule compiles all that is needed to tell whether a rule matches.
-func (b *builder) newRule(spec *ruleSpec, written string) *classicRule {
+func (b *builder) newRule(spec *syntax.Rule, written string) *classicRule {
 	r := &classicRule{
 		meta: rule.Meta{
 			Policy: b.policy, Name: spec.Name, Written: written, Autogen: written != spec.Name, Pos: spec.At,
-			Phase:             spec.phase(),
+			Phase:             spec.Phase(),
 			Background:        b.background() && (spec.Validate != nil || len(spec.VerifyImages) > 0),
+			OnExisting:        ExistingOf(b.spec, spec) == RunsOnExisting,
 			FollowsController: !ptr.Deref(spec.SkipBackgroundRequests, true),
 		},
 		match:   match.Compile(&spec.Match, match.Include, b.problems),
@@ -145,37 +108,17 @@ func (b *builder) newRule(spec *ruleSpec, written string) *classicRule {
 		webhook: b.webhook,
 	}
 	r.meta.OnDelete = r.match.Lists(rule.Delete)
-	switch r.meta.Phase {
-	case rule.Generate:
-		r.meta.Synchronize, r.meta.Orphan = spec.Generate.Synchronize, spec.Generate.Orphan
-		// The controller lists triggers with the selector as written, and a wildcard in it finds none.
-		r.meta.OnExisting = ptr.Deref(spec.Generate.OnExisting, b.spec.GenerateExisting) && !r.match.HasWildcardSelector()
-	case rule.MutateExisting:
-		r.meta.OnExisting = ptr.Deref(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate)
+	if r.meta.Phase == rule.Generate {
+		r.meta.Synchronize, r.meta.Orphan = spec.Generate.Synchronize, ptr.Deref(spec.Generate.Orphan, false)
 	}
-	r.meta.OnExisting = r.meta.OnExisting && !ReadsUser(value.JSON(b.spec.Rules))
 	return r
 }
 
 func (b *builder) background() bool { return ptr.Deref(b.spec.Background, true) }
 
-func (s *ruleSpec) phase() rule.Phase {
-	switch {
-	case s.Mutate != nil && len(s.Mutate.Targets) > 0:
-		return rule.MutateExisting
-	case s.Mutate != nil:
-		return rule.Mutate
-	case s.Generate != nil:
-		return rule.Generate
-	case len(s.VerifyImages) > 0:
-		return rule.VerifyImages
-	}
-	return rule.Validate
-}
-
-func (b *builder) compileLogic(spec *ruleSpec, meta *rule.Meta) *ruleLogic {
+func (b *builder) compileLogic(spec *syntax.Rule, meta *rule.Meta) *ruleLogic {
 	logic := &ruleLogic{
-		gate:       b.compileGate(spec.gateSpec),
+		gate:       b.compileGate(spec.Gate),
 		extractors: spec.ImageExtractors,
 		exceptions: b.exceptionsFor(meta),
 		properties: b.compileProperties(spec),
@@ -199,11 +142,11 @@ func (b *builder) compileLogic(spec *ruleSpec, meta *rule.Meta) *ruleLogic {
 	return logic
 }
 
-func (b *builder) addAutogen(specs []*ruleSpec) {
+func (b *builder) addAutogen() {
 	var trees []func() map[string]any
-	for _, variant := range planAutogen(b.policy.Object, specs) {
-		source, written := b.spec.Rules[variant.index], specs[variant.index]
-		tree := sync.OnceValue(func() map[string]any { return variant.rewrite(source) })
+	for _, variant := range planAutogen(b.policy.Object, b.spec.Rules) {
+		written := variant.written
+		tree := sync.OnceValue(func() map[string]any { return variant.rewrite(written.Source) })
 		trees = append(trees, tree)
 
 		head := *written
@@ -213,7 +156,9 @@ func (b *builder) addAutogen(specs []*ruleSpec) {
 		quiet.problems = new(diag.List)
 		compiled := quiet.newRule(&head, written.Name)
 		compiled.logic = sync.OnceValue(func() *ruleLogic {
-			logic := quiet.compileLogic(quiet.decodeRule(tree(), written.At), &compiled.meta)
+			spec, problems := syntax.ParseRule(tree(), written.At)
+			quiet.problems.Join(problems)
+			logic := quiet.compileLogic(spec, &compiled.meta)
 			if err := quiet.problems.Err(); err != nil {
 				logic.body = brokenBody{err}
 			}

@@ -11,30 +11,17 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
 	"github.com/kpol-dev/kpol/internal/engine/classic/pss"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-type exceptionSpec struct {
-	At          diag.Pos
-	Background  *bool           `json:"background"`
-	Conditions  map[string]any  `json:"conditions"`
-	Exceptions  []exceptedRules `json:"exceptions" required:"true"`
-	Match       match.Spec      `json:"match" required:"true"`
-	PodSecurity []pss.Exclusion `json:"podSecurity"`
-}
-
-type exceptedRules struct {
-	PolicyName string   `json:"policyName" required:"true"`
-	RuleNames  []string `json:"ruleNames" required:"true"`
-}
-
 // exception is a compiled PolicyException.
 type exception struct {
 	doc        *kube.Object
-	rules      []exceptedRules
+	rules      []syntax.ExceptedRules
 	background bool
 	match      match.Block
 	conditions cond.Set
@@ -42,12 +29,11 @@ type exception struct {
 }
 
 func compileException(doc *kube.Object) (*exception, diag.List) {
-	var problems diag.List
-	spec := decodeSpec[exceptionSpec](doc, &problems)
+	spec, problems := syntax.ParseException(doc)
 	e := &exception{
 		doc: doc, rules: spec.Exceptions, background: ptr.Deref(spec.Background, true), controls: spec.PodSecurity,
 		match:      match.Compile(&spec.Match, match.Exception, &problems),
-		conditions: cond.Compile(spec.Conditions, spec.At.Field("conditions"), &problems),
+		conditions: cond.Compile(&spec.Conditions, &problems),
 	}
 	problems.Join(pss.CheckExclusions(spec.PodSecurity))
 	if e.background {
@@ -59,7 +45,7 @@ func compileException(doc *kube.Object) (*exception, diag.List) {
 func (c *Compiler) exceptionsFor(meta *rule.Meta) []*exception {
 	var bound []*exception
 	for _, e := range c.exceptions {
-		if slices.ContainsFunc(e.rules, func(named exceptedRules) bool {
+		if slices.ContainsFunc(e.rules, func(named syntax.ExceptedRules) bool {
 			return named.PolicyName == meta.Policy.Path() && value.AnyWildcard(named.RuleNames, meta.Name)
 		}) {
 			bound = append(bound, e)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 )
@@ -17,10 +18,10 @@ type gate struct {
 	preconditions *cond.Set // nil if there are none
 }
 
-func (b *builder) compileGate(spec gateSpec) gate {
+func (b *builder) compileGate(spec syntax.Gate) gate {
 	g := gate{context: vars.CompileContext(spec.Context, b.opts, b.problems)}
 	if spec.Preconditions != nil {
-		g.preconditions = new(cond.Compile(spec.Preconditions, spec.At.Field("preconditions"), b.problems))
+		g.preconditions = new(cond.Compile(spec.Preconditions, b.problems))
 	}
 	return g
 }
@@ -57,9 +58,9 @@ type loop struct {
 	element, index string
 }
 
-func (b *builder) compileLoop(spec loopSpec, level int) loop {
+func (b *builder) compileLoop(spec syntax.Loop, level int) loop {
 	return loop{
-		gate:    b.compileGate(spec.gateSpec),
+		gate:    b.compileGate(spec.Gate),
 		list:    vars.CompileQuery(spec.List, spec.At.Field("list"), b.problems),
 		element: "element" + strconv.Itoa(level),
 		index:   "elementIndex" + strconv.Itoa(level),

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -32,34 +32,35 @@ type output struct {
 	list    bool // each copy keeps its source's name
 }
 
-func (b *builder) compileGeneration(spec *generateSpec) *generation {
+func (b *builder) compileGeneration(spec *syntax.Generate) *generation {
 	g := &generation{apply: b.spec.UseServerSideApply}
 	if len(spec.ForEach) == 0 {
-		g.single = b.compileOutput(spec.outputSpec, spec.At)
-	} else if spec.forms() > 0 {
+		g.single = b.compileOutput(&spec.Output)
+	} else if outputForms(&spec.Output) > 0 {
 		b.refuse(spec.At, "generate cannot have foreach beside data, clone or cloneList")
 	}
 	for _, entry := range spec.ForEach {
-		g.loops = append(g.loops, outputLoop{b.compileLoop(entry.loopSpec, 0), b.compileOutput(entry.outputSpec, entry.At)})
+		g.loops = append(g.loops, outputLoop{b.compileLoop(entry.Loop, 0), b.compileOutput(&entry.Output)})
 	}
 	return g
 }
 
-func (s *outputSpec) forms() int {
+func outputForms(s *syntax.Output) int {
 	return count(s.Data != nil, s.Clone.Name != "", len(s.CloneList.Kinds) > 0)
 }
 
-func (b *builder) compileOutput(spec outputSpec, at diag.Pos) *output {
-	b.checkOutput(spec, at)
-	o := &output{target: b.compileReference(spec.referenceSpec, nil, at), list: len(spec.CloneList.Kinds) > 0}
+func (b *builder) compileOutput(spec *syntax.Output) *output {
+	b.checkOutput(spec)
+	at := spec.At
+	o := &output{target: b.compileReference(spec.Reference, nil, at), list: len(spec.CloneList.Kinds) > 0}
 	switch {
 	case o.list:
 		for _, kind := range spec.CloneList.Kinds {
-			source := referenceSpec{Kind: kind, Namespace: spec.CloneList.Namespace}
+			source := syntax.Reference{Kind: kind, Namespace: spec.CloneList.Namespace}
 			o.sources = append(o.sources, b.compileReference(source, spec.CloneList.Selector, at.Field("cloneList")))
 		}
 	case spec.Clone.Name != "":
-		source := referenceSpec{APIVersion: spec.APIVersion, Kind: spec.Kind, Namespace: spec.Clone.Namespace, Name: spec.Clone.Name}
+		source := syntax.Reference{APIVersion: spec.APIVersion, Kind: spec.Kind, Namespace: spec.Clone.Namespace, Name: spec.Clone.Name}
 		o.sources = []reference{b.compileReference(source, nil, at.Field("clone"))}
 	default:
 		o.data = new(vars.CompileTree(spec.Data, at.Field("data"), b.problems))

@@ -6,32 +6,13 @@ import (
 	"path"
 
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/jp"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
 )
-
-type globalSpec struct {
-	At       diag.Pos
-	Resource *struct {
-		Group     string `json:"group"`
-		Version   string `json:"version" required:"true"`
-		Resource  string `json:"resource" required:"true"`
-		Namespace string `json:"namespace"`
-	} `json:"kubernetesResource"`
-	APICall *struct {
-		vars.CallSpec
-		RefreshInterval string `json:"refreshInterval"`
-		RetryLimit      int    `json:"retryLimit"`
-	} `json:"apiCall"`
-	Projections []struct {
-		At       diag.Pos
-		Name     string `json:"name" required:"true"`
-		JMESPath string `json:"jmesPath" required:"true"`
-	} `json:"projections"`
-}
 
 // Global is a compiled GlobalContextEntry.
 type Global struct {
@@ -41,12 +22,11 @@ type Global struct {
 }
 
 // IsGlobal reports whether CompileGlobal takes the object.
-func IsGlobal(o *kube.Object) bool { return o.Group == Group && o.Kind == "GlobalContextEntry" }
+func IsGlobal(o *kube.Object) bool { return syntax.KindOf(o) == syntax.GlobalKind }
 
 // CompileGlobal returns nil for an entry that a cluster would refuse.
 func CompileGlobal(doc *kube.Object) (*Global, diag.List) {
-	var problems diag.List
-	spec := decodeSpec[globalSpec](doc, &problems)
+	spec, problems := syntax.ParseGlobal(doc)
 	g := &Global{projections: map[string]*jp.Expr{}}
 	switch r := spec.Resource; {
 	case (r == nil) == (spec.APICall == nil):

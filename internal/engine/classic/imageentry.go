@@ -11,69 +11,14 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/classic/cond"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-type imageEntrySpec struct {
-	Type           string               `json:"type" enum:"Cosign,SigstoreBundle,Notary"`
-	References     []string             `json:"imageReferences"`
-	SkipReferences []string             `json:"skipImageReferences"`
-	Attestors      []attestorSet        `json:"attestors"`
-	Attestations   []attestationSpec    `json:"attestations"`
-	Repository     string               `json:"repository"`
-	CosignOCI11    bool                 `json:"cosignOCI11"`
-	FailureAction  string               `json:"failureAction" enum:"Audit,Enforce"`
-	MutateDigest   *bool                `json:"mutateDigest"`
-	VerifyDigest   *bool                `json:"verifyDigest"`
-	Required       *bool                `json:"required"`
-	UseCache       bool                 `json:"useCache"`
-	Credentials    vars.CredentialsSpec `json:"imageRegistryCredentials"`
-	Validate       struct {
-		Message string    `json:"message"`
-		Deny    *denySpec `json:"deny"`
-	} `json:"validate"`
-
-	// The older way to name one reference and one attestor.
-	Image       string            `json:"image"`
-	Key         string            `json:"key"`
-	Roots       string            `json:"roots"`
-	Issuer      string            `json:"issuer"`
-	Subject     string            `json:"subject"`
-	Extensions  map[string]string `json:"additionalExtensions"`
-	Annotations map[string]string `json:"annotations"`
-}
-
-type attestationSpec struct {
-	At            diag.Pos
-	Name          string        `json:"name"`
-	Type          string        `json:"type"`
-	PredicateType string        `json:"predicateType"`
-	Attestors     []attestorSet `json:"attestors"`
-	Conditions    []any         `json:"conditions"`
-}
-
-func (s *imageEntrySpec) covers(image vars.FoundImage) bool {
-	return value.AnyWildcard(s.References, image.String()) || s.Image != "" && value.Wildcard(s.Image, image.String())
-}
-
-func (s *imageEntrySpec) verifies() bool {
-	return len(s.Attestors)+len(s.Attestations)+len(s.olderAttestor()) > 0
-}
-
-func (s *imageEntrySpec) olderAttestor() []attestorSet {
-	switch {
-	case s.Key != "":
-		return []attestorSet{{Entries: []attestorSpec{{Keys: &keysSpec{PublicKeys: s.Key}}}}}
-	case s.Issuer+s.Subject != "":
-		keyless := &keylessSpec{Issuer: s.Issuer, Subject: s.Subject, Roots: s.Roots, Extensions: s.Extensions}
-		return []attestorSet{{Entries: []attestorSpec{{Keyless: keyless}}}}
-	}
-	return nil
-}
-
-func (s *imageEntrySpec) signer() rule.Signer {
+// sharedSigner returns what all attestors of an entry have in common.
+func sharedSigner(s *syntax.ImageEntry) rule.Signer {
 	signer := rule.Signer{Formats: rule.CosignTags, Repository: s.Repository, Annotations: s.Annotations}
 	switch {
 	case s.Type == "Notary":
@@ -88,19 +33,19 @@ func (s *imageEntrySpec) signer() rule.Signer {
 
 // imageEntry is one item of verifyImages.
 type imageEntry struct {
-	templated[imageEntrySpec]
+	templated[syntax.ImageEntry]
 	conditions [][]cond.Set // of each attestation
 	deny       *cond.Set
 	message    vars.Text
 	denies     func(*rule.Env, rule.Status) bool
 }
 
-func (b *builder) compileImageEntry(tree map[string]any, at diag.Pos) *imageEntry {
-	e := &imageEntry{templated: compileTemplated[imageEntrySpec](tree, at, b.problems)}
-	spec := &e.written
+func (b *builder) compileImageEntry(entry *syntax.Templated[syntax.ImageEntry]) *imageEntry {
+	e := &imageEntry{templated: compileTemplated(entry, b.problems)}
+	spec, at := e.written, entry.At
 	e.denies = b.compileAction(spec.FailureAction, nil)
 	// Conditions read the attestations, so their variables wait until those are verified.
-	early := value.MapAt(value.Clone(value.Without(tree, "validate")))
+	early := value.MapAt(value.Clone(value.Without(entry.Tree, "validate")))
 	for _, attestation := range value.ListAt(early, "attestations") {
 		delete(value.MapAt(attestation), "conditions")
 	}
@@ -119,13 +64,13 @@ func (b *builder) compileImageEntry(tree map[string]any, at diag.Pos) *imageEntr
 		}
 		b.checkAttestors(attestation.Attestors...)
 		var sets []cond.Set
-		for i, conditions := range attestation.Conditions {
-			sets = append(sets, cond.Compile(conditions, attestation.At.Field("conditions").Index(i), b.problems))
+		for i := range attestation.Conditions {
+			sets = append(sets, cond.Compile(&attestation.Conditions[i], b.problems))
 		}
 		e.conditions = append(e.conditions, sets)
 	}
 	if deny := spec.Validate.Deny; deny != nil {
-		e.deny = new(cond.Compile(deny.Conditions, at.Field("validate", "deny", "conditions"), b.problems))
+		e.deny = new(cond.Compile(&deny.Conditions, b.problems))
 		e.message = vars.CompileText(spec.Validate.Message, at.Field("validate", "message"), new(diag.List))
 	}
 	return e
@@ -138,15 +83,15 @@ func (e *imageEntry) verify(scope *vars.Scope, image vars.FoundImage) error {
 	if err != nil {
 		return err
 	}
-	if !spec.verifies() {
+	if !spec.Verifies() {
 		return errors.New("the attestor is empty after its variables are substituted")
 	}
 	env, attestors := scope.Env(), spec.Attestors
 	if len(spec.Attestations) == 0 {
-		attestors = slices.Concat(attestors, spec.olderAttestor())
+		attestors = slices.Concat(attestors, spec.OlderAttestor())
 	}
 	signed := func(signer rule.Signer) error { return env.World.Images().Verify(image.String(), signer) }
-	if err := (inquiry{env, spec.signer(), signed}).byAll(attestors, ""); err != nil {
+	if err := (inquiry{env, sharedSigner(spec), signed}).byAll(attestors, ""); err != nil {
 		return err
 	}
 	for i, attestation := range spec.Attestations {
@@ -169,13 +114,13 @@ func (e *imageEntry) verify(scope *vars.Scope, image vars.FoundImage) error {
 }
 
 // attest checks the nth attestation, and returns a predicate that passed.
-func (e *imageEntry) attest(scope *vars.Scope, spec *imageEntrySpec, n int, image string) (predicate any, err error) {
+func (e *imageEntry) attest(scope *vars.Scope, spec *syntax.ImageEntry, n int, image string) (predicate any, err error) {
 	env, wanted := scope.Env(), spec.Attestations[n]
-	attestors := slices.Concat(wanted.Attestors, spec.olderAttestor())
+	attestors := slices.Concat(wanted.Attestors, spec.OlderAttestor())
 	if len(attestors) == 0 { // as in Kyverno, any keyless signature will do
-		attestors = []attestorSet{{Entries: []attestorSpec{{Keyless: &keylessSpec{}}}}}
+		attestors = []syntax.AttestorSet{{Entries: []syntax.Attestor{{Keyless: &syntax.Keyless{}}}}}
 	}
-	err = inquiry{env, spec.signer(), func(signer rule.Signer) error {
+	err = inquiry{env, sharedSigner(spec), func(signer rule.Signer) error {
 		kind := cmp.Or(wanted.Type, wanted.PredicateType)
 		documents, err := env.World.Images().Attestations(image, kind, signer)
 		for i := 0; err == nil && i < len(documents); i++ {

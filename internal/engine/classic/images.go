@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -24,13 +25,13 @@ type imageChecks struct {
 	extractors vars.Extractors
 }
 
-func (b *builder) compileImageChecks(spec *ruleSpec, meta *rule.Meta, logic *ruleLogic) {
+func (b *builder) compileImageChecks(spec *syntax.Rule, meta *rule.Meta, logic *ruleLogic) {
 	c := &imageChecks{extractors: spec.ImageExtractors}
-	for i, tree := range spec.VerifyImages {
-		c.entries = append(c.entries, b.compileImageEntry(tree, spec.At.Field("verifyImages").Index(i)))
+	for i := range spec.VerifyImages {
+		c.entries = append(c.entries, b.compileImageEntry(&spec.VerifyImages[i]))
 	}
 	// A rule that only requires verification waits for the rules that do it.
-	meta.Late = !slices.ContainsFunc(c.entries, func(e *imageEntry) bool { return e.written.verifies() })
+	meta.Late = !slices.ContainsFunc(c.entries, func(e *imageEntry) bool { return e.written.Verifies() })
 	logic.body = c
 	// What goes wrong before any entry is reached denies if one of them would.
 	logic.denies = func(env *rule.Env, status rule.Status) bool {
@@ -60,7 +61,7 @@ func (c *imageChecks) eval(scope *vars.Scope) rule.Result {
 	for _, verifying := range []bool{true, false} {
 		for _, entry := range c.entries {
 			for i := range images {
-				if entry.written.verifies() == verifying && entry.written.covers(images[i]) {
+				if entry.written.Verifies() == verifying && entry.written.Covers(images[i].String()) {
 					result := r.judge(entry, &images[i])
 					result.Denies = result.Violates() && entry.denies(env, result.Status)
 					r.add(result.With(rule.Detail{Path: images[i].Path}))
@@ -78,7 +79,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 		step := env.Trace.Enter(rule.StepImage, "%s", name)
 		defer func() { env.Trace.Leave(step, result.Status.String()) }()
 	}
-	spec := &entry.written
+	spec := entry.written
 	skipped := value.AnyWildcard(spec.SkipReferences, name)
 	pin := image.Digest == "" && ptr.Deref(spec.MutateDigest, true) && !env.Background
 	lacksDigest := image.Digest == "" && !pin && ptr.Deref(spec.VerifyDigest, true)
@@ -86,7 +87,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 	switch {
 	case skipped:
 		result = rule.Skipped(rule.NoCause, "skipping image reference image "+name)
-	case spec.verifies():
+	case spec.Verifies():
 		if err := entry.verify(r.scope, *image); err != nil {
 			if lacksDigest && !rule.IsRejection(err) {
 				break // it fails whatever its signatures are
@@ -109,7 +110,7 @@ func (r *imageReview) judge(entry *imageEntry, image *vars.FoundImage) (result r
 			env.NoteVerified(image.String())
 		}
 	}
-	if spec.verifies() && (verified || skipped) {
+	if spec.Verifies() && (verified || skipped) {
 		r.statuses[image.String()] = result.Status.String()
 	}
 	switch {

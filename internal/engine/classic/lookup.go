@@ -9,6 +9,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/diag/decode"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -21,7 +22,7 @@ type reference struct {
 	selector                          vars.Tree
 }
 
-func (b *builder) compileReference(spec referenceSpec, selector map[string]any, at diag.Pos) reference {
+func (b *builder) compileReference(spec syntax.Reference, selector map[string]any, at diag.Pos) reference {
 	text := func(source, field string) vars.Text { return vars.CompileText(source, at.Field(field), b.problems) }
 	r := reference{
 		apiVersion: text(spec.APIVersion, "apiVersion"), kind: text(spec.Kind, "kind"),
@@ -36,7 +37,7 @@ func (b *builder) compileReference(spec referenceSpec, selector map[string]any, 
 
 // query is a resolved reference. As a query, its namespace and name may be empty or hold wildcards.
 type query struct {
-	referenceSpec
+	syntax.Reference
 	selector *match.Selector
 }
 

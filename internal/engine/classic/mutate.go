@@ -5,6 +5,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/classic/patch"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -24,10 +25,10 @@ type mutation struct {
 	rest vars.Tree
 }
 
-func (b *builder) compileMutation(spec *ruleSpec) mutation {
-	m := mutation{patcher: b.compilePatch(spec.Mutate.patchSpec, spec.Mutate.At, 0)}
+func (b *builder) compileMutation(spec *syntax.Rule) mutation {
+	m := mutation{patcher: b.compilePatch(&spec.Mutate.Patch, 0)}
 	if len(spec.Mutate.ForEach) == 0 {
-		m.rest = vars.CompileTree([]any{spec.tree["context"], spec.Preconditions}, spec.At, new(diag.List))
+		m.rest = vars.CompileTree([]any{spec.Resolved["context"], spec.Resolved["preconditions"]}, spec.At, new(diag.List))
 	}
 	return m
 }
@@ -73,22 +74,23 @@ func withTree(object *kube.Object, tree map[string]any) *kube.Object {
 	return object.WithTree(tree)
 }
 
-func (b *builder) compilePatch(spec patchSpec, at diag.Pos, level int) patcher {
+func (b *builder) compilePatch(spec *syntax.Patch, level int) patcher {
+	at := spec.At
 	if count(spec.Merge != nil, spec.JSON != "", len(spec.ForEach) > 0) != 1 {
 		b.refuse(at, "%s needs exactly one of patchStrategicMerge, patchesJson6902 and foreach", at.Path)
 	}
 	switch {
 	case spec.Merge != nil:
-		return mergePatch{vars.CompileTree(spec.Merge, at.Field("patchStrategicMerge"), b.problems)}
+		return mergePatch{vars.CompileTree(spec.Merge.Value, spec.Merge.At, b.problems)}
 	case spec.JSON != "":
 		return b.compileJSONPatch(spec.JSON, at.Field("patchesJson6902"))
 	}
 	var loops eachPatch
 	for _, entry := range spec.ForEach {
-		head := b.compileLoop(entry.loopSpec, level)
+		head := b.compileLoop(entry.Loop, level)
 		// Each merge moves its item to the front, so going backwards keeps the list's order.
 		head.backward = entry.Order == "Descending" || entry.Order == "" && entry.Merge != nil
-		loops = append(loops, patchLoop{head, b.compilePatch(entry.patchSpec, entry.At, level+1)})
+		loops = append(loops, patchLoop{head, b.compilePatch(&entry.Patch, level+1)})
 	}
 	return loops
 }

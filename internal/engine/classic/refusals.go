@@ -9,14 +9,14 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
 	"github.com/kpol-dev/kpol/internal/engine/classic/pattern"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // This file holds what a cluster refuses in a policy that has the right shape.
 
-func (b *builder) checkPolicy(specs []*ruleSpec) {
+func (b *builder) checkPolicy() {
 	spec := b.spec
 	if len(b.policy.Name) > maxNameLength {
 		b.refuse(b.policy.Pos().Field("metadata", "name"), "a policy's name has at most %d characters", maxNameLength)
@@ -30,7 +30,7 @@ func (b *builder) checkPolicy(specs []*ruleSpec) {
 	b.checkTimeout(spec.WebhookTimeoutSeconds, spec.At.Field("webhookTimeoutSeconds"))
 	b.checkTimeout(spec.Webhook.TimeoutSeconds, spec.Webhook.At.Field("timeoutSeconds"))
 	seen := map[string]bool{}
-	for _, r := range specs {
+	for _, r := range spec.Rules {
 		if seen[r.Name] {
 			b.refuse(r.At.Field("name"), "two rules are named %q", r.Name)
 		}
@@ -44,7 +44,7 @@ func (b *builder) checkTimeout(seconds *int, at diag.Pos) {
 	}
 }
 
-func (b *builder) checkRule(spec *ruleSpec) {
+func (b *builder) checkRule(spec *syntax.Rule) {
 	if len(spec.Name) > maxNameLength {
 		b.refuse(spec.At.Field("name"), "a rule's name has at most %d characters", maxNameLength)
 	}
@@ -55,7 +55,7 @@ func (b *builder) checkRule(spec *ruleSpec) {
 	if !b.policy.Admission && spec.Validate == nil {
 		b.refuse(spec.At, "with admission: false a policy can have only validate rules")
 	}
-	if spec.phase() == rule.Mutate && ptr.Deref(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate) {
+	if spec.Phase() == rule.Mutate && ptr.Deref(spec.Mutate.OnExisting, b.spec.MutateExistingOnPolicyUpdate) {
 		b.refuse(spec.Mutate.At, "mutateExistingOnPolicyUpdate needs targets")
 	}
 	if len(spec.Match.Kinds()) == 0 {
@@ -63,7 +63,7 @@ func (b *builder) checkRule(spec *ruleSpec) {
 	}
 	for _, block := range []*match.Spec{&spec.Match, &spec.Exclude} {
 		b.checkNamespaced(block)
-		if b.background() && spec.phase() != rule.MutateExisting {
+		if b.background() && spec.Phase() != rule.MutateExisting {
 			refuseUsers(block, "a policy with background: true", b.problems)
 		}
 	}
@@ -109,7 +109,7 @@ func findKind(catalog *kube.Catalog, want match.Kind) (found kube.Kind, known bo
 	return found, known
 }
 
-func (b *builder) checkKinds(spec *ruleSpec, filter match.FilterSpec) {
+func (b *builder) checkKinds(spec *syntax.Rule, filter match.FilterSpec) {
 	kinds, at := filter.Resources.Kinds, filter.At.Field("resources", "kinds")
 	for i, text := range kinds {
 		kind := match.ParseKind(text)
@@ -127,21 +127,29 @@ func (b *builder) checkKinds(spec *ruleSpec, filter match.FilterSpec) {
 		b.refuse(at, `the kind "*" cannot stand beside other kinds`)
 	case spec.Generate != nil || len(spec.VerifyImages) > 0 || v != nil && len(v.ForEach) > 0:
 		b.refuse(at, `a rule for the kind "*" cannot use generate, verifyImages or foreach`)
-	case v != nil && slices.ContainsFunc(append([]any{v.Pattern}, v.AnyPattern...), reachesPastMetadata):
+	case v != nil && slices.ContainsFunc(v.Patterns(), reachesPastMetadata):
 		b.refuse(v.At, `a rule for the kind "*" can only look at metadata`)
-	case spec.Mutate != nil && reachesPastMetadata(spec.Mutate.Merge):
+	case spec.Mutate != nil && spec.Mutate.Merge != nil && reachesPastMetadata(*spec.Mutate.Merge):
 		b.refuse(spec.Mutate.At, `a rule for the kind "*" can only patch metadata`)
 	}
 }
 
-func reachesPastMetadata(tree any) bool {
-	return slices.ContainsFunc(value.Keys(value.MapAt(tree)), func(key string) bool {
-		_, name := pattern.ParseKey(key)
-		return name != "metadata"
-	})
+func reachesPastMetadata(spec pattern.Spec) bool {
+	return slices.ContainsFunc(spec.Fields, func(field pattern.Spec) bool { return field.Name != "metadata" })
 }
 
-func (b *builder) checkOverrides(specs []overrideSpec) {
+// count returns how many of the flags are set.
+func count(flags ...bool) int {
+	n := 0
+	for _, flag := range flags {
+		if flag {
+			n++
+		}
+	}
+	return n
+}
+
+func (b *builder) checkOverrides(specs []syntax.Override) {
 	actions := map[string]string{}
 	for _, spec := range specs {
 		if b.policy.Namespace != "" {
@@ -156,8 +164,9 @@ func (b *builder) checkOverrides(specs []overrideSpec) {
 	}
 }
 
-func (b *builder) checkOutput(spec outputSpec, at diag.Pos) {
-	if spec.forms() > 1 {
+func (b *builder) checkOutput(spec *syntax.Output) {
+	at := spec.At
+	if outputForms(spec) > 1 {
 		b.refuse(at, "%s can have only one of data, clone and cloneList", at.Path)
 	}
 	if pattern.HoldsAnchor(spec.Data, func(pattern.Anchor) bool { return true }) {
@@ -168,7 +177,7 @@ func (b *builder) checkOutput(spec outputSpec, at diag.Pos) {
 		b.refuse(at.Field("namespace"), "a Policy in namespace %s must generate into that namespace", own)
 	}
 	if len(spec.CloneList.Kinds) > 0 {
-		b.checkCloneList(spec, at)
+		b.checkCloneList(spec)
 		return
 	}
 	if spec.Name == "" || spec.Kind == "" {
@@ -177,7 +186,7 @@ func (b *builder) checkOutput(spec outputSpec, at diag.Pos) {
 	if own != "" && spec.Clone.Name != "" && spec.Clone.Namespace != own {
 		b.refuse(at.Field("clone"), "a Policy in namespace %s must clone from that namespace", own)
 	}
-	kind, known := findKind(b.opts.Catalog, query{referenceSpec: spec.referenceSpec}.kindPattern())
+	kind, known := findKind(b.opts.Catalog, query{Reference: spec.Reference}.kindPattern())
 	switch {
 	case !known || b.opts.Conventions.UncheckedGenerateScope:
 	case kind.Namespaced && spec.Namespace == "":
@@ -187,7 +196,8 @@ func (b *builder) checkOutput(spec outputSpec, at diag.Pos) {
 	}
 }
 
-func (b *builder) checkCloneList(spec outputSpec, at diag.Pos) {
+func (b *builder) checkCloneList(spec *syntax.Output) {
+	at := spec.At
 	if spec.Name != "" || spec.Kind != "" {
 		b.refuse(at, "with cloneList, the kind and the name come from each source")
 	}

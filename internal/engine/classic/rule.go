@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -131,7 +132,7 @@ func (r *classicRule) judge(env *rule.Env, logic *ruleLogic, body body) rule.Res
 	return logic.withProperties(body.eval(scope), scope)
 }
 
-func (b *builder) compileProperties(spec *ruleSpec) map[string]vars.Text {
+func (b *builder) compileProperties(spec *syntax.Rule) map[string]vars.Text {
 	properties := map[string]vars.Text{}
 	for name, text := range spec.ReportProperties {
 		properties[name] = vars.CompileText(text, spec.At.Field("reportProperties", name), b.problems)

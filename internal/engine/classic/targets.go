@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -20,13 +21,13 @@ type target struct {
 	gate
 }
 
-func (b *builder) compileTargets(spec *mutateSpec) *targetMutation {
-	body := &targetMutation{patcher: b.compilePatch(spec.patchSpec, spec.At, 0)}
+func (b *builder) compileTargets(spec *syntax.Mutate) *targetMutation {
+	body := &targetMutation{patcher: b.compilePatch(&spec.Patch, 0)}
 	for _, t := range spec.Targets {
 		if t.Kind == "" {
 			b.refuse(t.At, "a target needs a kind")
 		}
-		compiled := target{b.compileReference(t.referenceSpec, t.Selector, t.At), b.compileGate(t.gateSpec)}
+		compiled := target{b.compileReference(t.Reference, t.Selector, t.At), b.compileGate(t.Gate)}
 		if own := b.policy.Namespace; own != "" && t.Namespace != "" && t.Namespace != own && compiled.namespace.Static() {
 			b.refuse(t.At.Field("namespace"), "a Policy in namespace %s cannot mutate objects in %s", own, t.Namespace)
 		}

@@ -12,16 +12,17 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/assert"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
 	"github.com/kpol-dev/kpol/internal/engine/classic/pss"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-func (b *builder) compileValidation(spec *ruleSpec, logic *ruleLogic) {
+func (b *builder) compileValidation(spec *syntax.Rule, logic *ruleLogic) {
 	v := spec.Validate
 	logic.denies = b.compileAction(v.FailureAction, v.FailureActionOverrides)
 	logic.excusesOld = ptr.Deref(v.AllowExistingViolations, true) && v.CEL == nil
-	if v.forms()+count(v.Assert != nil, v.CEL != nil, v.Manifests != nil, v.PodSecurity != nil) != 1 {
+	if checkForms(&v.Check)+count(v.Assert != nil, v.CEL != nil, v.Manifests != nil, v.PodSecurity != nil) != 1 {
 		b.refuse(v.At, "validate needs exactly one of pattern, anyPattern, deny, foreach, podSecurity, cel, assert and manifests")
 		return
 	}
@@ -41,9 +42,9 @@ func (b *builder) compileValidation(spec *ruleSpec, logic *ruleLogic) {
 		})
 		logic.body = assertion{words, v.Assert}
 	case v.Manifests != nil:
-		logic.body = b.compileManifests(spec)
+		logic.body = b.compileManifests(v.Manifests)
 	default:
-		logic.body = objectCheck{b.compileCheck(v.checkSpec, v.At, words, 0)}
+		logic.body = objectCheck{b.compileCheck(&v.Check, words, 0)}
 	}
 }
 
@@ -62,7 +63,7 @@ type override struct {
 
 // compileAction returns the test of whether a violation denies the request.
 // A rule's own action and overrides win over its policy's.
-func (b *builder) compileAction(action string, specs []overrideSpec) func(*rule.Env, rule.Status) bool {
+func (b *builder) compileAction(action string, specs []syntax.Override) func(*rule.Env, rule.Status) bool {
 	if action == "" && len(specs) == 0 {
 		specs = b.spec.FailureActionOverrides
 	}

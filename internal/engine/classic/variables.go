@@ -5,45 +5,52 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/jp"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // checkVariables refuses variables that cannot have a value where they stand.
-func (b *builder) checkVariables(spec *ruleSpec) {
+func (b *builder) checkVariables(spec *syntax.Rule) {
+	texts := spec.Texts()
 	defined := append(vars.Builtins(), "image")
-	if spec.phase() == rule.MutateExisting {
+	if spec.Phase() == rule.MutateExisting {
 		defined = append(defined, "target")
 	}
-	value.Walk(spec.tree, func(place value.Path, node any) {
-		if n := len(place); n > 1 && (place[n-2] == "context" || place[n-2] == "attestations") && value.StringAt(node, "name") != "" {
-			root, _, _ := strings.Cut(value.StringAt(node, "name"), ".")
+	for _, text := range texts {
+		if definesVariable(text) {
+			root, _, _ := strings.Cut(text.Value, ".")
 			defined = append(defined, root)
 		}
-	})
-	value.Walk(spec.tree, func(place value.Path, node any) {
-		if len(place) == 0 || slices.Contains(place, "attestations") || place[0] == "validate" && slices.Contains(place, "cel") {
-			return
+	}
+	for _, text := range texts {
+		if text.Within("attestations") || text.Place[0] == "validate" && text.Within("cel") {
+			continue
 		}
-		for _, variable := range append(vars.Find(value.StringAt(node)), vars.Find(place[len(place)-1])...) {
-			b.checkVariable(spec, variable.Source, place, defined)
+		for _, variable := range vars.Find(text.Value) {
+			b.checkVariable(spec, variable.Source, text, defined)
 		}
-	})
+	}
 }
 
-func (b *builder) checkVariable(spec *ruleSpec, source string, place value.Path, defined []string) {
-	at := spec.At.Field(place...)
-	if place[0] == "match" || place[0] == "exclude" {
-		b.refuse(at, "%s cannot hold variables", place[0])
+// definesVariable reports whether text is the name of a context entry or an attestation, even of one in a generated policy.
+func definesVariable(text syntax.Text) bool {
+	n := len(text.Place)
+	return !text.IsKey && text.Value != "" && n > 2 && text.Place[n-1] == "name" && (text.Place[n-3] == "context" || text.Place[n-3] == "attestations")
+}
+
+func (b *builder) checkVariable(spec *syntax.Rule, source string, text syntax.Text, defined []string) {
+	at := spec.At.Field(text.Place...)
+	if block := text.Place[0]; block == "match" || block == "exclude" {
+		b.refuse(at, "%s cannot hold variables", block)
 		return
 	}
-	if b.background() && spec.phase() != rule.MutateExisting && ReadsUser(source) {
+	if b.background() && spec.Phase() != rule.MutateExisting && readsUser(source) {
 		b.refuse(at, "{{ %s }} has a value only at admission; set background: false", source)
 	}
 	expr, err := jp.Compile(source)
-	if err != nil || place[len(place)-1] == "message" {
+	if err != nil || text.IsMessage() {
 		return
 	}
 	path, plain := expr.Path()
@@ -51,10 +58,10 @@ func (b *builder) checkVariable(spec *ruleSpec, source string, place value.Path,
 		return
 	}
 	switch root := path[0]; {
-	case root == "target" && slices.Contains(defined, root) && !mayReadTarget(place):
+	case root == "target" && slices.Contains(defined, root) && !mayReadTarget(text):
 		b.refuse(at, "{{ %s }} has no value before the targets are found; use it in a target's context or preconditions", source)
 	case strings.HasPrefix(root, "element") && !slices.Contains(defined, root):
-		if !slices.Contains(place, "foreach") {
+		if !text.Within("foreach") {
 			b.refuse(at, "{{ %s }} has a value only inside a foreach", source)
 		}
 	case !slices.ContainsFunc(defined, func(name string) bool { return strings.Contains(source, name) }):
@@ -62,12 +69,12 @@ func (b *builder) checkVariable(spec *ruleSpec, source string, place value.Path,
 	}
 }
 
-func mayReadTarget(place value.Path) bool {
-	return place[0] == "mutate" && (place[1] != "targets" || slices.Contains(place, "context") || slices.Contains(place, "preconditions"))
+func mayReadTarget(text syntax.Text) bool {
+	return text.Place[0] == "mutate" && (text.Place[1] != "targets" || text.Within("context", "preconditions"))
 }
 
-// ReadsUser reports whether an expression reads what only an admission request has.
-func ReadsUser(source string) bool {
+// readsUser reports whether an expression reads what only an admission request has.
+func readsUser(source string) bool {
 	return slices.ContainsFunc([]string{"request.userInfo", "request.roles", "request.clusterRoles", "serviceAccountName", "serviceAccountNamespace"},
 		func(name string) bool {
 			before, _, found := strings.Cut(source, name)

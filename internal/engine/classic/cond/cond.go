@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/diag/decode"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -29,29 +28,13 @@ type condition struct {
 	message    vars.Text
 }
 
-type conditionSpec struct {
-	At       diag.Pos
-	Key      any    `json:"key"`
-	Operator string `json:"operator" required:"true"`
-	Value    any    `json:"value"`
-	Message  string `json:"message"`
-}
-
-// Compile compiles a map with any and all, or the older plain list, which means all.
-func Compile(tree any, at diag.Pos, problems *diag.List) Set {
-	var spec struct {
-		Any []conditionSpec `json:"any"`
-		All []conditionSpec `json:"all"`
-	}
-	if _, isList := tree.([]any); isList {
-		problems.Join(decode.Strict(tree, &spec.All, at))
-	} else {
-		problems.Join(decode.Strict(tree, &spec, at))
-	}
+// Compile reports what a cluster would refuse in the conditions.
+func Compile(spec *Spec, problems *diag.List) Set {
+	problems.Join(spec.faults)
 	return Set{anyOf: compileAll(spec.Any, problems), allOf: compileAll(spec.All, problems), hasAny: spec.Any != nil}
 }
 
-func compileAll(specs []conditionSpec, problems *diag.List) []condition {
+func compileAll(specs []ConditionSpec, problems *diag.List) []condition {
 	conditions := make([]condition, len(specs))
 	for i, spec := range specs {
 		conditions[i] = condition{
@@ -71,7 +54,7 @@ func compileAll(specs []conditionSpec, problems *diag.List) []condition {
 }
 
 // checkOperationNames refuses a comparison of request.operation with what is no operation.
-func checkOperationNames(spec conditionSpec, problems *diag.List) {
+func checkOperationNames(spec ConditionSpec, problems *diag.List) {
 	if key, _ := spec.Key.(string); strings.ReplaceAll(key, " ", "") != "{{request.operation}}" {
 		return
 	}

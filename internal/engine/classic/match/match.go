@@ -71,11 +71,6 @@ func (b *Block) Lists(operation rule.Operation) bool {
 	return slices.ContainsFunc(b.filters, func(f filter) bool { return slices.Contains(f.Resources.Operations, operation) })
 }
 
-// HasWildcardSelector reports whether some filter's label selector holds a wildcard.
-func (b *Block) HasWildcardSelector() bool {
-	return slices.ContainsFunc(b.filters, func(f filter) bool { return f.selector.HasWildcard() })
-}
-
 // Takes reports whether the block takes env's request.
 func (b *Block) Takes(env *rule.Env) bool {
 	for i := range b.filters {

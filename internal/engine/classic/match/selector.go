@@ -21,7 +21,6 @@ func CompileSelector(spec *metav1.LabelSelector) (*Selector, error) {
 	if spec == nil {
 		return nil, nil
 	}
-	isWild := func(key, text string) bool { return value.HasWildcard(key) || value.HasWildcard(text) }
 	plain := metav1.LabelSelector{MatchLabels: maps.Clone(spec.MatchLabels), MatchExpressions: spec.MatchExpressions}
 	maps.DeleteFunc(plain.MatchLabels, isWild)
 	wild := maps.Clone(spec.MatchLabels)
@@ -30,13 +29,12 @@ func CompileSelector(spec *metav1.LabelSelector) (*Selector, error) {
 	return &Selector{exact, wild}, err
 }
 
+func isWild(key, text string) bool { return value.HasWildcard(key) || value.HasWildcard(text) }
+
 // Matches reports whether the labels fit. A nil Selector takes all.
 func (s *Selector) Matches(have kube.Labels) bool {
 	return s == nil || s.exact.Matches(have) && hasAll(have, s.wild)
 }
-
-// HasWildcard reports whether the API server would refuse the selector in a list call.
-func (s *Selector) HasWildcard() bool { return s != nil && len(s.wild) > 0 }
 
 // hasAll reports whether each pair of wildcards fits some entry.
 func hasAll(have kube.Labels, want map[string]string) bool {

@@ -1,9 +1,11 @@
 package match
 
 import (
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -56,6 +58,21 @@ func (s *Spec) Filters() []FilterSpec {
 		return nil
 	}
 	return []FilterSpec{s.FilterSpec}
+}
+
+// Written returns every filter, even one that does not count. The first is the bare form, which may be empty.
+func (s *Spec) Written() []FilterSpec { return slices.Concat([]FilterSpec{s.FilterSpec}, s.Any, s.All) }
+
+// HasWildcardSelector reports whether the API server would refuse some filter's label selector in a list call.
+func (s *Spec) HasWildcardSelector() bool {
+	for _, filter := range s.Filters() {
+		for key, text := range ptr.Deref(filter.Resources.Selector, metav1.LabelSelector{}).MatchLabels {
+			if isWild(key, text) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Kinds returns the kinds that the block lists.

@@ -68,13 +68,16 @@ type field struct {
 }
 
 // Compile compiles a pattern that may hold variables.
-func Compile(tree any, at diag.Pos, problems *diag.List) *Pattern {
+func Compile(spec *Spec, problems *diag.List) *Pattern {
 	c := compiler{pattern: &Pattern{}, problems: problems}
-	c.pattern.root = c.compile(tree, at, anywhere)
+	c.pattern.root = c.compile(spec, anywhere)
 	return c.pattern
 }
 
-func literal(tree any, where place) *node { return compiler{}.compile(tree, diag.Pos{}, where) }
+func literal(tree any, where place) *node {
+	spec := Parse(tree, diag.Pos{})
+	return compiler{}.compile(&spec, where)
+}
 
 // compiler takes {{ }} as plain text if it has no pattern to add holes to.
 type compiler struct {
@@ -82,47 +85,41 @@ type compiler struct {
 	problems *diag.List
 }
 
-func (c compiler) compile(tree any, at diag.Pos, where place) *node {
-	if c.pattern != nil && needsSubstitution(tree) {
-		c.pattern.holes = append(c.pattern.holes, hole{vars.CompileTree(tree, at, c.problems), where})
+func (c compiler) compile(spec *Spec, where place) *node {
+	switch {
+	case c.pattern != nil && needsSubstitution(spec):
+		c.pattern.holes = append(c.pattern.holes, hole{vars.CompileTree(spec.Value, spec.At, c.problems), where})
 		return &node{kind: holeNode, hole: len(c.pattern.holes) - 1}
-	}
-	switch tree := tree.(type) {
-	case map[string]any:
-		return c.compileMap(tree, at, where)
-	case []any:
+	case spec.IsMap():
+		return c.compileMap(spec.Fields, where)
+	case spec.IsList():
 		list := &node{kind: listNode}
-		for i, item := range tree {
-			list.items = append(list.items, c.compile(item, at.Index(i), anywhere))
+		for i := range spec.Items {
+			list.items = append(list.items, c.compile(&spec.Items[i], anywhere))
 		}
 		return list
 	}
-	return &node{leaf: CompileLeaf(tree)}
+	return &node{leaf: CompileLeaf(spec.Value)}
 }
 
-func needsSubstitution(tree any) bool {
-	switch tree := tree.(type) {
-	case string:
-		return strings.Contains(tree, "{{")
-	case map[string]any:
-		return slices.ContainsFunc(value.Keys(tree), func(key string) bool { return strings.Contains(key, "{{") })
-	}
-	return false
+func needsSubstitution(spec *Spec) bool {
+	text, _ := spec.Value.(string)
+	return strings.Contains(text, "{{") || slices.ContainsFunc(spec.Fields, func(f Spec) bool { return strings.Contains(f.Key, "{{") })
 }
 
-func (c compiler) compileMap(tree map[string]any, at diag.Pos, where place) *node {
+func (c compiler) compileMap(specs []Spec, where place) *node {
 	var first, nested, rest []field
-	for _, key := range value.Keys(tree) {
-		anchor, name := ParseKey(key)
+	for i := range specs {
+		spec := &specs[i]
 		f := field{
-			anchor: anchor, name: name,
-			wildcard: where == inLabels && value.HasWildcard(name),
-			value:    c.compile(tree[key], at.Field(key), where.below(name)),
+			anchor: spec.Anchor, name: spec.Name,
+			wildcard: where == inLabels && value.HasWildcard(spec.Name),
+			value:    c.compile(spec, where.below(spec.Name)),
 		}
 		switch {
-		case anchor.runsFirst():
+		case f.anchor.runsFirst():
 			first = append(first, f)
-		case anchor == Global || HoldsAnchor(tree[key], func(a Anchor) bool { return a.runsFirst() || a == Global }):
+		case f.anchor == Global || spec.Holds(Conditional, Global, Equality, Existence, Negation):
 			nested = append(nested, f)
 		default:
 			rest = append(rest, f)
