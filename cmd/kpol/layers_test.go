@@ -12,10 +12,9 @@ import (
 func TestLayers(t *testing.T) {
 	layers := [][]string{
 		{"value", "diag", "parallel", "kube"},
-		{"engine"},
-		{"report"},
+		{"engine", "loader"},
+		{"outcome", "report"},
 		{"cluster"},
-		{"loader"},
 	}
 	layerOf := func(path string) int {
 		top, _, _ := strings.Cut(path, "/")

@@ -65,7 +65,7 @@ func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
 		payloads = append(payloads, fixture.ReadPayloads(file, &in.problems)...)
 	}
 	in.requireWork(len(in.manifests) + len(payloads))
-	in.options.Timed = c.report.timed(&c.input.runFlags)
+	in.options.Admission.Timed = c.report.timed(&c.input.runFlags)
 
 	cluster := in.start()
 	partial := c.changed && in.narrow(cluster, changed, &c.input, append(c.payloads, c.baseline.file, configOf(cmd))...)
@@ -74,11 +74,11 @@ func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
 	for _, payload := range payloads {
 		cluster.PreviewJSON(payload)
 	}
-	outcome := cluster.Outcome()
+	record := cluster.Record()
 	if !partial {
-		warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
+		record.WarnOfIdlePolicies(func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
 	}
-	c.baseline.apply(in, outcome, partial)
+	c.baseline.apply(in, record, partial)
 	progress.stop()
-	return c.report.conclude(cmd, in, outcome)
+	return c.report.conclude(cmd, in, record)
 }

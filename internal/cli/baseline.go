@@ -10,9 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/outcome/baseline"
-	"github.com/kpol-dev/kpol/internal/report"
 )
 
 const defaultBaseline = ".kpol-baseline.yaml"
@@ -53,28 +52,28 @@ func (f *baselineFlags) prepare() error {
 }
 
 // apply excuses the known violations of an outcome. A partial one covers only some of the manifests.
-func (f *baselineFlags) apply(in *inputs, outcome *rule.Outcome, partial bool) {
+func (f *baselineFlags) apply(in *inputs, record *outcome.Record, partial bool) {
 	if f.known == nil {
 		return
 	}
 	partial = partial || in.problems.HasErrors()
 	if f.write {
-		added, removed := f.known.Update(outcome, partial)
+		added, removed := f.known.Update(record, partial)
 		if err := f.known.Write(); err != nil {
 			in.problems.Errorf(diag.InFile(f.file, 0), diag.CodeInput, "cannot write the baseline: %v", err)
 			return
 		}
 		in.notes = append(in.notes, fmt.Sprintf("wrote %s: %d added, %d removed", f.file, added, removed))
 	}
-	stale := f.known.Stale(outcome, partial)
+	stale := f.known.Stale(record, partial)
 	in.problems.Join(stale)
-	excused, denying := f.known.Excuse(outcome)
-	note := fmt.Sprintf("baseline: %s counted as skip", report.Count(excused, "known violation", "known violations"))
+	excused, denying := f.known.Excuse(record)
+	note := fmt.Sprintf("baseline: %s counted as skip", diag.Count(excused, "known violation", "known violations"))
 	if denying > 0 {
 		note += fmt.Sprintf(", though a cluster denies for %d of them", denying)
 	}
 	if len(stale) > 0 {
-		note += fmt.Sprintf("; %s, which --write-baseline removes", report.Count(len(stale), "stale entry", "stale entries"))
+		note += fmt.Sprintf("; %s, which --write-baseline removes", diag.Count(len(stale), "stale entry", "stale entries"))
 	}
 	in.notes = append(in.notes, note)
 }

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/cluster/apiserver"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
@@ -80,10 +81,10 @@ func corpus(b *testing.B, prefix string) (root string, tests []string) {
 func BenchmarkLibrary(b *testing.B) {
 	root, _ := corpus(b, "")
 	dir, _ := writeDocs(b, fleet(1000)...)
-	policies := kube.Filter(loader.Load([]string{filepath.Join(root, "policies")}, loader.Options{}).Objects, engine.IsPolicy)
+	policies := kube.Filter(loader.Load([]string{filepath.Join(root, "policies")}, loader.Options{}).Objects, policydoc.IsPolicy)
 	manifests := loader.Load([]string{dir}, loader.Options{}).Objects
 	for b.Loop() {
-		c := cluster.New(cluster.Options{User: &rule.User{Name: "kpol"}})
+		c := cluster.New(cluster.Options{Client: apiserver.Client{User: &rule.User{Name: "kpol"}}})
 		c.Install(policies)
 		c.Apply(manifests)
 		b.ReportMetric(float64(len(c.Policies())), "policies")

@@ -14,6 +14,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 type explainCommand struct {
@@ -41,12 +42,12 @@ The object may be a generated one. The exit code is that object's.`,
 	return cmd
 }
 
-func parseSubject(text string) (func(*kube.Object) bool, error) {
+func parseSubject(text string) (func(kube.Key) bool, error) {
 	parts := strings.Split(text, "/")
 	if len(parts) < 2 || len(parts) > 3 {
 		return nil, fmt.Errorf("%q is not KIND/NAME or KIND/NAMESPACE/NAME", text)
 	}
-	return func(o *kube.Object) bool {
+	return func(o kube.Key) bool {
 		return strings.EqualFold(o.Kind, parts[0]) && o.Name == parts[len(parts)-1] && (len(parts) == 2 || o.Namespace == parts[1])
 	}, nil
 }
@@ -61,13 +62,13 @@ func (c *explainCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	in.options.Explain = isSubject
+	in.options.Admission.Explain = isSubject
 	cluster := in.start()
 	cluster.Apply(in.manifests)
-	outcome := cluster.Outcome()
+	record := cluster.Record()
 
-	accounts := explain.Of(outcome, c.rule)
-	trouble := diagnose(cmd, slices.Concat(in.problems, outcome.Diagnostics, c.unexplained(args[0], accounts, outcome)))
+	accounts := explain.Of(record, c.rule)
+	trouble := diagnose(cmd, slices.Concat(in.problems, record.Diagnostics, c.unexplained(args[0], accounts, record)))
 	err = emit(cmd, destinations, func(w io.Writer, format string) error {
 		if format == "json" {
 			return explain.WriteJSON(w, accounts)
@@ -90,14 +91,14 @@ func anyRule(accounts []explain.Account, fits func(explain.Rule) bool) bool {
 }
 
 // unexplained reports an object or a rule that the run does not have.
-func (c *explainCommand) unexplained(subject string, accounts []explain.Account, outcome *rule.Outcome) (problems diag.List) {
+func (c *explainCommand) unexplained(subject string, accounts []explain.Account, record *outcome.Record) (problems diag.List) {
 	if len(accounts) == 0 {
 		var names []string
-		for _, review := range outcome.Reviews {
+		for _, review := range record.Reviews {
 			names = append(names, review.Object.Kind+"/"+review.Object.Name)
 		}
 		problems.Errorf(diag.Pos{}, diag.CodeInput, "no manifest or generated object is %s%s", subject, diag.Suggest(subject, names))
-	} else if c.rule != "" && !slices.ContainsFunc(outcome.Policies, func(p *rule.Policy) bool {
+	} else if c.rule != "" && !slices.ContainsFunc(record.Policies, func(p *rule.Policy) bool {
 		return slices.ContainsFunc(p.Rules, func(r rule.Rule) bool { return explain.Names(c.rule, r.Meta()) })
 	}) {
 		problems.Errorf(diag.Pos{}, diag.CodeInput, "no rule or policy is named %q", c.rule)

@@ -88,7 +88,7 @@ func (c *expressionCommand) execute(cmd *cobra.Command, args []string) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	for _, doc := range docs {
-		result, err := c.evaluate(args[0], doc.Tree, world.EnvOf(kube.New(value.MapAt(doc.Tree), doc.Source)))
+		result, err := c.evaluate(args[0], doc.Tree, world.CreationEnv(kube.New(value.MapAt(doc.Tree), doc.Source)))
 		if err == nil {
 			err = encoder.Encode(result)
 		}
@@ -127,7 +127,7 @@ func (c *expressionCommand) start(opts cluster.Options, docs []loader.Document, 
 			objects = append(objects, o)
 		}
 	}
-	opts.User, opts.NoDefaults = requestingUser(c.userFile, problems), c.noDefaults
+	opts.Client.User, opts.Admission.NoDefaults = requestingUser(c.userFile, problems), c.noDefaults
 	world := cluster.New(opts)
 	world.Seed(objects)
 	return world

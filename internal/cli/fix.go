@@ -81,7 +81,7 @@ func (c *fixCommand) run(cmd *cobra.Command, args []string) error {
 }
 
 func (c *fixCommand) summary(files, objects, left int) string {
-	amount := report.Count(objects, "object", "objects") + " in " + report.Count(files, "file", "files")
+	amount := diag.Count(objects, "object", "objects") + " in " + diag.Count(files, "file", "files")
 	text := "--write would fix " + amount
 	if files == 0 {
 		text = "no file to change"
@@ -89,7 +89,7 @@ func (c *fixCommand) summary(files, objects, left int) string {
 		text = "fixed " + amount
 	}
 	if left > 0 {
-		text += "; " + report.Count(left, "object", "objects") + " cannot be fixed"
+		text += "; " + diag.Count(left, "object", "objects") + " cannot be fixed"
 	}
 	return text
 }

@@ -93,7 +93,7 @@ func (in *inputs) neededImages() []images.Need {
 	in.options.Outside.Images = recorder
 	cluster := in.start()
 	cluster.Apply(in.manifests)
-	for _, review := range cluster.Outcome().Reviews {
+	for _, review := range cluster.Record().Reviews {
 		found, _ := vars.PodImages(review.Object) // a malformed name is no image to list
 		var references []string
 		for _, image := range found {

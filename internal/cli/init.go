@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kpol-dev/kpol/internal/cli/config"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/render"
@@ -64,7 +65,7 @@ func (c *initCommand) run(cmd *cobra.Command, _ []string) error {
 	}); err != nil {
 		return err
 	}
-	lines := append(found.describe(), fmt.Sprintf("wrote %s, with the policies in %s", config.Name, report.Abridge(c.policies)),
+	lines := append(found.describe(), fmt.Sprintf("wrote %s, with the policies in %s", config.Name, diag.Abridge(c.policies)),
 		`next: "kpol apply"; to accept today's violations, add --write-baseline and enable the baseline in the file`)
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), report.PrintableLines(strings.Join(lines, "\n")))
 	return err
@@ -74,13 +75,13 @@ func (c *initCommand) run(cmd *cobra.Command, _ []string) error {
 func policyPaths(units []*render.Unit) []string {
 	paths := map[string]bool{}
 	for _, unit := range units {
-		for _, o := range kube.Filter(unit.Objects, engine.IsPolicy) {
+		for _, o := range kube.Filter(unit.Objects, policydoc.IsPolicy) {
 			path := unit.Path
 			if unit.Kind == render.File {
 				path = filepath.Dir(path)
 			}
 			// What else lies in a path of policies is only looked up, so a mixed one is named by its files.
-			mixed := unit.Kind != render.Chart && path == "." || unit.Kind == render.Flux && len(kube.Filter(unit.Objects, engine.Takes))*2 < len(unit.Objects)
+			mixed := unit.Kind != render.Chart && path == "." || unit.Kind == render.Flux && len(kube.Filter(unit.Objects, policydoc.Is))*2 < len(unit.Objects)
 			if mixed {
 				path = o.Source.File
 			}

@@ -12,9 +12,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/cluster/apiserver"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/input/fixture"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
@@ -122,6 +124,7 @@ func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
 	if err != nil {
 		return nil, err
 	}
+	opts.Store.Nearness = input.Nearness
 	in := &inputs{options: opts}
 	take := func(loaded *loader.Result) []*kube.Object {
 		in.problems.Join(loaded.Diagnostics)
@@ -134,29 +137,29 @@ func (f *inputFlags) load(files *loader.Loader) (*inputs, error) {
 	}
 	in.sort(take(in.policySide.All()), take(in.resourceSide.All()))
 	in.existing = append(in.existing, read(slices.Concat(f.state, f.params, f.targets)...)...)
-	in.policies = append(in.policies, kube.Filter(in.existing, engine.IsCompanion)...)
+	in.policies = append(in.policies, kube.Filter(in.existing, policydoc.IsCompanion)...)
 	if f.configFile != "" {
 		in.configure(f.configFile, read(f.configFile))
 	}
 	if err := f.readFixtures(in); err != nil {
 		return nil, err
 	}
-	in.options.Namespace, in.options.NoDefaults = f.namespace, f.noDefaults
-	in.options.CRDs = kube.Filter(slices.Concat(in.existing, in.manifests), func(o *kube.Object) bool { return o.IsCRD() })
+	in.options.Client.Namespace, in.options.Admission.NoDefaults = f.namespace, f.noDefaults
+	in.options.Store.CRDs = kube.Filter(slices.Concat(in.existing, in.manifests), func(o *kube.Object) bool { return o.IsCRD() })
 	return in, nil
 }
 
 // sort gives each document its part. One folder may serve both sides.
 func (in *inputs) sort(policySide, resourceSide []*kube.Object) {
-	in.policies = append(kube.Filter(policySide, engine.Takes), kube.Filter(resourceSide, engine.IsCompanion)...)
+	in.policies = append(kube.Filter(policySide, policydoc.Is), kube.Filter(resourceSide, policydoc.IsCompanion)...)
 	// A policy goes by where it is written, since a root on the other side may render it again.
 	installed := map[diag.Location]bool{}
-	for _, o := range kube.Filter(policySide, engine.IsPolicy) {
+	for _, o := range kube.Filter(policySide, policydoc.IsPolicy) {
 		installed[o.Pos().Locate()] = true
 	}
-	in.manifests = kube.Filter(resourceSide, func(o *kube.Object) bool { return !engine.IsPolicy(o) || !installed[o.Pos().Locate()] })
+	in.manifests = kube.Filter(resourceSide, func(o *kube.Object) bool { return !policydoc.IsPolicy(o) || !installed[o.Pos().Locate()] })
 	// Whatever else lies beside the policies, such as params, is there to be looked up.
-	in.assume(kube.Filter(policySide, func(o *kube.Object) bool { return !engine.Takes(o) }))
+	in.assume(kube.Filter(policySide, func(o *kube.Object) bool { return !policydoc.Is(o) }))
 }
 
 // assume adds objects to the cluster's content, unless a manifest defines them.
@@ -177,7 +180,7 @@ func (in *inputs) configure(file string, objects []*kube.Object) {
 		in.problems.Errorf(diag.InFile(file, 0), diag.CodeInput, "--kyverno-config needs one ConfigMap, and found %d", len(configMaps))
 		return
 	}
-	in.options.Config = cluster.ParseConfig(value.MapAt(configMaps[0].Tree(), "data"))
+	in.options.Admission.Filters = apiserver.ParseFilters(value.MapAt(configMaps[0].Tree(), "data"))
 }
 
 func (f *inputFlags) readFixtures(in *inputs) error {
@@ -191,16 +194,16 @@ func (f *inputFlags) readFixtures(in *inputs) error {
 		values.Set[name] = text
 	}
 	values.Configure(&in.options)
-	in.options.Operation = values.Operation("", "")
-	if known := []rule.Operation{"", rule.Create, rule.Update, rule.Delete, rule.Connect}; !slices.Contains(known, in.options.Operation) {
-		return fmt.Errorf("request.operation is %q, but must be CREATE, UPDATE, DELETE or CONNECT", in.options.Operation)
+	in.options.Client.Operation = values.Operation("", "")
+	if known := []rule.Operation{"", rule.Create, rule.Update, rule.Delete, rule.Connect}; !slices.Contains(known, in.options.Client.Operation) {
+		return fmt.Errorf("request.operation is %q, but must be CREATE, UPDATE, DELETE or CONNECT", in.options.Client.Operation)
 	}
 
 	context := fixture.ReadContext(f.contextFile, &in.problems)
 	context.Configure(&in.options, &in.problems)
 	in.assume(append(values.NamespaceObjects(), context.Objects(&in.problems)...))
 
-	in.options.User = requestingUser(f.userFile, &in.problems)
+	in.options.Client.User = requestingUser(f.userFile, &in.problems)
 	return nil
 }
 
@@ -227,7 +230,7 @@ func (in *inputs) handOver() []*kube.Object {
 
 // requireWork reports a run that would pass because it has nothing to judge.
 func (in *inputs) requireWork(objects int) {
-	if !slices.ContainsFunc(in.policies, engine.IsPolicy) {
+	if !slices.ContainsFunc(in.policies, policydoc.IsPolicy) {
 		in.problems.Errorf(diag.Pos{}, diag.CodeInput, "no policy found")
 	}
 	if objects == 0 && len(in.paths) > 0 {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/command/lint"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/render"
@@ -72,8 +72,8 @@ func (c *lintCommand) run(cmd *cobra.Command, args []string) error {
 	}
 
 	warnings := len(slices.DeleteFunc(slices.Clone(problems), func(d *diag.Diagnostic) bool { return d.Severity != diag.Warning }))
-	summary := fmt.Sprintf("%s: %s, %s\n", report.Count(checked, "document", "documents"),
-		report.Count(len(problems)-warnings, "error", "errors"), report.Count(warnings, "warning", "warnings"))
+	summary := fmt.Sprintf("%s: %s, %s\n", diag.Count(checked, "document", "documents"),
+		diag.Count(len(problems)-warnings, "error", "errors"), diag.Count(warnings, "warning", "warnings"))
 	err = emit(cmd, destinations, func(w io.Writer, format string) error {
 		return report.Problems(w, format, problems, summary, report.Options{Color: colorFor(w), Version: version(), Codes: lint.Codes()})
 	})
@@ -117,7 +117,7 @@ func (c *lintCommand) subject(repo repository, args []string) *loader.Result {
 	}
 	for _, unit := range repo.resourceSide.Units {
 		if wanted(unit) {
-			subject.Objects = append(subject.Objects, kube.Filter(unit.Objects, engine.IsCompanion)...)
+			subject.Objects = append(subject.Objects, kube.Filter(unit.Objects, policydoc.IsCompanion)...)
 		}
 	}
 	return subject
@@ -126,10 +126,10 @@ func (c *lintCommand) subject(repo repository, args []string) *loader.Result {
 // check lints the subject among all else that was read, and counts its documents.
 func (c *lintCommand) check(subject *loader.Result, repo repository) (problems diag.List, checked int) {
 	own := map[*diag.Source]bool{}
-	for _, o := range kube.Filter(subject.Objects, engine.Takes) {
+	for _, o := range kube.Filter(subject.Objects, policydoc.Is) {
 		own[o.Source] = true
 	}
-	beside := kube.Filter(repo.resourceSide.All().Objects, func(o *kube.Object) bool { return o.IsCRD() || engine.IsCompanion(o) })
+	beside := kube.Filter(repo.resourceSide.All().Objects, func(o *kube.Object) bool { return o.IsCRD() || policydoc.IsCompanion(o) })
 	found := lint.Check(slices.Concat(subject.Objects, repo.policySide.All().Objects, beside))
 	found = slices.DeleteFunc(found, func(d *diag.Diagnostic) bool { return d.Pos.Source != nil && !own[d.Pos.Source] })
 	return slices.DeleteFunc(slices.Concat(subject.Diagnostics, found), func(d *diag.Diagnostic) bool {

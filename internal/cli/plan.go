@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -12,11 +13,10 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/command/plan"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/gitrev"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/report"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 type planCommand struct {
@@ -75,7 +75,7 @@ func (c *planCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	today.options.Timed = c.report.timed(&c.input.runFlags)
+	today.options.Admission.Timed = c.report.timed(&c.input.runFlags)
 	earlier, err := c.loadEarlier(cmd, files, today)
 	if c.tree != nil {
 		defer c.tree.Close()
@@ -92,17 +92,10 @@ func (c *planCommand) run(cmd *cobra.Command, args []string) error {
 	if c.sameVerdicts {
 		compare = c.applyBoth
 	}
-	outcome, describe, differs := compare(earlier, today)
-	if err := c.report.write(cmd, today, outcome, planWriters(describe)); err != nil {
-		return err
-	}
-	switch {
-	case troubled(outcome, policyreport.Summarize(policyreport.Current(outcome))):
-		return exitCode(exitTrouble)
-	case differs:
-		return exitCode(exitViolation)
-	}
-	return nil
+	record, describe, differs := compare(earlier, today)
+	run := today.conclude(record)
+	record.Diagnostics = run.Diagnostics
+	return cmp.Or(c.report.write(cmd, today, run, planWriters(describe)), c.report.exit(run.Verdict.Gate(differs)))
 }
 
 func (c *planCommand) loadEarlier(cmd *cobra.Command, files *loader.Loader, today *inputs) (earlier *inputs, err error) {
@@ -138,9 +131,9 @@ func (c *planCommand) loadEarlier(cmd *cobra.Command, files *loader.Loader, toda
 	if earlier, err = flags.load(files); err != nil {
 		return nil, err
 	}
-	crds := slices.Concat(earlier.options.CRDs, today.options.CRDs)
+	crds := slices.Concat(earlier.options.Store.CRDs, today.options.Store.CRDs)
 	earlier.options, earlier.existing = today.options, slices.Concat(earlier.existing, today.existing)
-	earlier.options.CRDs = crds
+	earlier.options.Store.CRDs = crds
 	return earlier, nil
 }
 
@@ -160,7 +153,7 @@ func (c *planCommand) excuseEarlier(earlier, today *inputs) {
 	}
 }
 
-func (c *planCommand) synchronize(earlier, today *inputs) (*rule.Outcome, func() *plan.Document, bool) {
+func (c *planCommand) synchronize(earlier, today *inputs) (*outcome.Record, func() *plan.Document, bool) {
 	cluster := earlier.start()
 	c.excuseEarlier(earlier, today)
 	p := plan.Make(cluster,
@@ -170,17 +163,17 @@ func (c *planCommand) synchronize(earlier, today *inputs) (*rule.Outcome, func()
 	return p.Outcome, func() *plan.Document { return p.Document(c.input.workers) }, fails
 }
 
-func (c *planCommand) applyBoth(earlier, today *inputs) (*rule.Outcome, func() *plan.Document, bool) {
-	apply := func(in *inputs) *rule.Outcome {
+func (c *planCommand) applyBoth(earlier, today *inputs) (*outcome.Record, func() *plan.Document, bool) {
+	apply := func(in *inputs) *outcome.Record {
 		cluster := in.start()
 		cluster.Apply(in.manifests)
-		outcome := cluster.Outcome()
-		c.report.grade(outcome)
-		return outcome
+		record := cluster.Record()
+		c.report.grade(record)
+		return record
 	}
 	before, after := apply(earlier), apply(today)
 	c.excuseEarlier(earlier, today)
-	if troubled(before, policyreport.Summarize(policyreport.Current(before))) {
+	if outcome.New(outcome.Remarks{}, before).Verdict == outcome.Incomplete {
 		today.problems.Errorf(diag.Pos{}, diag.CodeInput, "the earlier policies cannot judge every object; kpol apply with them shows why")
 	}
 	differences := plan.Compare(before, after)
@@ -190,10 +183,10 @@ func (c *planCommand) applyBoth(earlier, today *inputs) (*rule.Outcome, func() *
 func planWriters(describe func() *plan.Document) map[string]report.Writer {
 	document := sync.OnceValue(describe)
 	return map[string]report.Writer{
-		"text": func(w io.Writer, _ *rule.Outcome, opts report.Options) error {
+		"text": func(w io.Writer, _ *outcome.Outcome, opts report.Options) error {
 			return document().WriteText(w, opts.Color)
 		},
-		"markdown": func(w io.Writer, _ *rule.Outcome, _ report.Options) error { return document().WriteMarkdown(w) },
-		"changes":  func(w io.Writer, _ *rule.Outcome, _ report.Options) error { return document().WriteJSON(w) },
+		"markdown": func(w io.Writer, _ *outcome.Outcome, _ report.Options) error { return document().WriteMarkdown(w) },
+		"changes":  func(w io.Writer, _ *outcome.Outcome, _ report.Options) error { return document().WriteJSON(w) },
 	}
 }

@@ -11,11 +11,10 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/render"
-	"github.com/kpol-dev/kpol/internal/report"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -74,13 +73,13 @@ func (r repository) describe() []string {
 			}
 		}
 		if len(roots) > 0 {
-			lines = append(lines, fmt.Sprintf("rendered %s (%s into %s): %s", report.Count(len(roots), string(kind), string(kind)+"s"),
-				report.Count(len(files), "file", "files"), report.Count(objects, "object", "objects"), report.Abridge(value.Keys(roots))))
+			lines = append(lines, fmt.Sprintf("rendered %s (%s into %s): %s", diag.Count(len(roots), string(kind), string(kind)+"s"),
+				diag.Count(len(files), "file", "files"), diag.Count(objects, "object", "objects"), diag.Abridge(value.Keys(roots))))
 		}
 	}
 	if len(unset) > 0 {
 		lines = append(lines, fmt.Sprintf("left %s without a value as written: %s",
-			report.Count(len(unset), "Flux variable", "Flux variables"), report.Abridge(value.Keys(unset))))
+			diag.Count(len(unset), "Flux variable", "Flux variables"), diag.Abridge(value.Keys(unset))))
 	}
 	return lines
 }
@@ -117,7 +116,7 @@ func (in *inputs) narrow(c *cluster.Cluster, paths []string, f *inputFlags, sett
 	all := len(in.manifests)
 	in.manifests = kube.Filter(in.manifests, func(o *kube.Object) bool { return affected[o] })
 	in.notes = append(in.notes, fmt.Sprintf("changed: %s, affecting %d of %s",
-		report.Count(len(paths), "path", "paths"), len(in.manifests), report.Count(all, "object", "objects")))
+		diag.Count(len(paths), "path", "paths"), len(in.manifests), diag.Count(all, "object", "objects")))
 	return true
 }
 
@@ -125,11 +124,11 @@ func (in *inputs) narrow(c *cluster.Cluster, paths []string, f *inputFlags, sett
 func (in *inputs) changesPolicies(change *render.Change) bool {
 	manifests := map[string]bool{}
 	for _, unit := range in.resourceSide.Units {
-		if manifests[unit.Name] = true; slices.ContainsFunc(unit.Objects, engine.IsCompanion) && change.Affects(unit) {
+		if manifests[unit.Name] = true; slices.ContainsFunc(unit.Objects, policydoc.IsCompanion) && change.Affects(unit) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(in.policySide.Units, func(u *render.Unit) bool {
-		return change.Affects(u) && (!manifests[u.Name] || slices.ContainsFunc(u.Objects, engine.Takes))
+		return change.Affects(u) && (!manifests[u.Name] || slices.ContainsFunc(u.Objects, policydoc.Is))
 	})
 }

@@ -44,16 +44,16 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	in.options.Timed, in.options.FilterScans = c.report.timed(&c.input.runFlags), !c.skipFilters
+	in.options.Admission.Timed, in.options.Admission.Filters.BindScans = c.report.timed(&c.input.runFlags), !c.skipFilters
 
 	cluster := in.start()
 	progress.judging(len(in.manifests))
 	cluster.Scan(cluster.Seed(in.handOver()))
 	doomed := cluster.Doomed()
-	outcome := cluster.Outcome()
-	outcome.Changes = doomed
-	warnIdle(outcome, func(meta *rule.Meta) bool { return meta.Background && meta.Phase == rule.Validate })
-	c.baseline.apply(in, outcome, false)
+	record := cluster.Record()
+	record.Changes = doomed
+	record.WarnOfIdlePolicies(func(meta *rule.Meta) bool { return meta.Background && meta.Phase == rule.Validate })
+	c.baseline.apply(in, record, false)
 	progress.stop()
-	return c.report.conclude(cmd, in, outcome)
+	return c.report.conclude(cmd, in, record)
 }

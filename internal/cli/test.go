@@ -15,7 +15,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/command/test/suite"
 	"github.com/kpol-dev/kpol/internal/command/test/testrun"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
@@ -81,7 +81,7 @@ func (c *testCommand) execute(cmd *cobra.Command, args []string) error {
 	docs, problems := testrun.Find(args, c.fileName, func(doc loader.Document) bool { return suite.Is(doc) || chainsaw.Is(doc) })
 	crds := loader.Load(c.crds, loader.Options{Workers: c.run.workers})
 	problems.Join(crds.Diagnostics)
-	suiteOptions.Cluster.CRDs = crds.Objects
+	suiteOptions.Cluster.Store.CRDs = crds.Objects
 	replayer := chainsaw.NewReplayer(suiteOptions.Cluster)
 	docs = slices.DeleteFunc(docs, func(doc loader.Document) bool {
 		return !strings.Contains(doc.Source.File, c.only) && !strings.Contains(value.StringAt(doc.Tree, "metadata", "name"), c.only)
@@ -126,7 +126,7 @@ func (c *testCommand) suiteOptions() (opts suite.Options, err error) {
 // cover measures coverage, also of the policies under paths that no test loads.
 func (c *testCommand) cover(paths []string, tests []*testrun.Test, base cluster.Options) testrun.Coverage {
 	var policies []*rule.Policy
-	for _, doc := range kube.Filter(loader.Load(paths, loader.Options{Workers: base.Workers}).Objects, engine.IsPolicy) {
+	for _, doc := range kube.Filter(loader.Load(paths, loader.Options{Workers: base.Workers}).Objects, policydoc.IsPolicy) {
 		world := cluster.New(base) // one each, since folders may hold namesakes
 		world.Install([]*kube.Object{doc})
 		policies = append(policies, world.Policies()...)

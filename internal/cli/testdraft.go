@@ -11,7 +11,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/command/test/suite"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/report"
@@ -31,9 +31,9 @@ func (c *testCommand) draft(cmd *cobra.Command, args []string, base cluster.Opti
 	isException := func(o *kube.Object) bool { return o.Kind == "PolicyException" }
 	var inputs suite.Files
 	var errs [3]error
-	inputs.Policies, errs[0] = filesOf(dir, kube.Filter(policies.Objects, func(o *kube.Object) bool { return engine.Takes(o) && !isException(o) }))
+	inputs.Policies, errs[0] = filesOf(dir, kube.Filter(policies.Objects, func(o *kube.Object) bool { return policydoc.Is(o) && !isException(o) }))
 	inputs.Exceptions, errs[1] = filesOf(dir, kube.Filter(policies.Objects, isException))
-	inputs.Resources, errs[2] = filesOf(dir, kube.Filter(resources.Objects, func(o *kube.Object) bool { return !engine.Takes(o) }))
+	inputs.Resources, errs[2] = filesOf(dir, kube.Filter(resources.Objects, func(o *kube.Object) bool { return !policydoc.Is(o) }))
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}

@@ -1,16 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kpol-dev/kpol/internal/cli/config"
-	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/report"
 	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
@@ -58,63 +57,37 @@ func (f *reportFlags) timed(run *runFlags) bool {
 	return run.now == "" && slices.ContainsFunc(f.destinations, func(d destination) bool { return d.format == "metrics" })
 }
 
-// grade turns into warnings what the flags ask to tolerate.
-func (f *reportFlags) grade(outcome *rule.Outcome) {
-	if !f.auditWarn && !f.allowUnavailable {
-		return
-	}
-	for _, review := range outcome.Reviews {
-		for i := range review.Results {
-			result := &review.Results[i]
-			if f.auditWarn && result.Status == rule.Fail && !result.Denies || f.allowUnavailable && result.Cause == rule.CauseUnavailable {
-				result.Status = rule.Warn
-			}
+func (f *reportFlags) grade(record *outcome.Record) {
+	outcome.Tolerance{Audit: f.auditWarn, Unavailable: f.allowUnavailable}.Soften(record)
+}
+
+// conclude grades a record, writes it, and ends the command with its exit code.
+func (f *reportFlags) conclude(cmd *cobra.Command, in *inputs, record *outcome.Record) error {
+	f.grade(record)
+	run := in.conclude(record)
+	return cmp.Or(f.write(cmd, in, run, nil), f.exit(run.Verdict))
+}
+
+func (f *reportFlags) exit(verdict outcome.Verdict) error {
+	return exitCode([...]int{exitClean, f.warnExitCode, exitViolation, exitTrouble}[verdict])
+}
+
+func (in *inputs) conclude(record *outcome.Record) *outcome.Outcome {
+	remarks := outcome.Remarks{Problems: in.problems, Notes: append(in.describe(), in.notes...)}
+	for _, skip := range in.skipped {
+		if name := filepath.Base(skip.Path); name != config.Name && name != defaultBaseline {
+			remarks.Skipped = append(remarks.Skipped, outcome.Skip(skip))
 		}
 	}
-}
-
-// conclude grades an outcome, writes it, and ends the command with its exit code.
-func (f *reportFlags) conclude(cmd *cobra.Command, in *inputs, outcome *rule.Outcome) error {
-	f.grade(outcome)
-	counted := make(chan policyreport.Summary, 1)
-	go func() { counted <- policyreport.Summarize(policyreport.Current(outcome)) }() // while the formats sort their results
-	if err := f.write(cmd, in, outcome, nil); err != nil {
-		return err
-	}
-	switch summary := <-counted; {
-	case troubled(outcome, summary):
-		return exitCode(exitTrouble)
-	case summary[rule.Fail] > 0 || slices.ContainsFunc(outcome.Reviews, deniedByViolation):
-		return exitCode(exitViolation)
-	case summary[rule.Warn] > 0:
-		return exitCode(f.warnExitCode)
-	}
-	return nil
-}
-
-// deniedByViolation also finds a denial by a policy that is not scored, whose failures are warnings.
-func deniedByViolation(review *rule.Review) bool {
-	return review.Denied() && slices.ContainsFunc(review.Results, func(r rule.Result) bool { return r.Denies && r.Status != rule.Skip })
-}
-
-func troubled(outcome *rule.Outcome, summary policyreport.Summary) bool {
-	return summary[rule.Error] > 0 || outcome.Diagnostics.HasErrors() ||
-		slices.ContainsFunc(outcome.Requests, func(r *rule.UpdateRequest) bool { return r.State == rule.RequestFailed })
+	return outcome.New(remarks, record)
 }
 
 // write prints the diagnostics and every format. A command may have writers of its own.
-func (f *reportFlags) write(cmd *cobra.Command, in *inputs, outcome *rule.Outcome, own map[string]report.Writer) error {
-	outcome.Diagnostics = slices.Concat(in.problems, outcome.Diagnostics)
+func (f *reportFlags) write(cmd *cobra.Command, in *inputs, record *outcome.Outcome, own map[string]report.Writer) error {
 	opts := f.options
 	opts.Workers, opts.Version = in.options.Workers, version()
-	opts.Notes = append(in.describe(), in.notes...)
-	for _, skip := range in.skipped {
-		if name := filepath.Base(skip.Path); name != config.Name && name != defaultBaseline {
-			opts.Skipped = append(opts.Skipped, report.Skip(skip))
-		}
-	}
 	opts.Color = colorFor(cmd.ErrOrStderr())
-	if err := report.Diagnostics(cmd.ErrOrStderr(), outcome.Diagnostics, opts); err != nil {
+	if err := report.Diagnostics(cmd.ErrOrStderr(), record.Diagnostics, opts); err != nil {
 		return err
 	}
 	return emit(cmd, f.destinations, func(w io.Writer, format string) (err error) {
@@ -125,25 +98,6 @@ func (f *reportFlags) write(cmd *cobra.Command, in *inputs, outcome *rule.Outcom
 			}
 		}
 		opts.Color = colorFor(w)
-		return write(w, outcome, opts)
+		return write(w, record, opts)
 	})
-}
-
-// warnIdle names the policies that gave no result at all, unless their rules are for another command.
-func warnIdle(outcome *rule.Outcome, couldRun func(*rule.Meta) bool) {
-	busy := map[*rule.Policy]bool{}
-	for _, review := range outcome.Reviews {
-		for i := range review.Results {
-			busy[review.Results[i].Rule.Policy] = true
-		}
-	}
-	var idle []string
-	for _, policy := range outcome.Policies {
-		if !busy[policy] && (len(policy.Rules) == 0 || slices.ContainsFunc(policy.Rules, func(r rule.Rule) bool { return couldRun(r.Meta()) })) {
-			idle = append(idle, policy.Path())
-		}
-	}
-	if len(idle) > 0 && len(outcome.Reviews) > 0 {
-		outcome.Diagnostics.Warnf(diag.Pos{}, "unmatched", "policies that matched nothing: %s", strings.Join(idle, ", "))
-	}
 }

@@ -9,8 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kpol-dev/kpol/internal/cluster/apiserver"
+	"github.com/kpol-dev/kpol/internal/cluster/background"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/testkit/worldtest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -58,7 +61,9 @@ func configMap(t *testing.T, namespace, name, text string) []*kube.Object {
 
 func TestLifeOfGeneratedObjects(t *testing.T) {
 	made := kube.Key{Kind: "ConfigMap", Namespace: "shop", Name: "made"}
-	remove := func(key kube.Key) func(*Cluster) { return func(c *Cluster) { c.Delete([]kube.Key{key}, Cascade) } }
+	remove := func(key kube.Key) func(*Cluster) {
+		return func(c *Cluster) { c.Delete([]kube.Key{key}, apiserver.Cascade) }
+	}
 	apply := func(objects []*kube.Object) func(*Cluster) { return func(c *Cluster) { c.Apply(objects) } }
 	const clone = "clone: {namespace: base, name: source}"
 	forms := [][]*kube.Object{
@@ -107,7 +112,7 @@ func TestFailedLookupDeletesNothing(t *testing.T) {
   preconditions: [{key: "{{ cm.data.k }}", operator: Equals, value: up}],
   generate: {apiVersion: v1, kind: ConfigMap, name: made, namespace: shop, synchronize: true, data: {}}}]}}`))
 	c.Apply(append(account(t, "shop", "a"), configMap(t, "base", "switch", "up")...))
-	c.Delete([]kube.Key{{Kind: "ConfigMap", Namespace: "base", Name: "switch"}}, Cascade)
+	c.Delete([]kube.Key{{Kind: "ConfigMap", Namespace: "base", Name: "switch"}}, apiserver.Cascade)
 	review := c.Apply(account(t, "shop", "b"))[0]
 	if c.Get(kube.Key{Kind: "ConfigMap", Namespace: "shop", Name: "made"}) == nil || review.Results[0].Status != rule.Error {
 		t.Errorf("the object is gone, or the result is no error: %+v", review.Results)
@@ -118,8 +123,8 @@ func TestFailedRequestHidesNoOther(t *testing.T) {
 	c := newCluster()
 	install(t, c, append(generator(t, "a", "clone: {namespace: base, name: gone}"), generator(t, "b", "data: {}")...))
 	c.Apply(account(t, "shop", "yes"))
-	requests := c.Outcome().Requests
-	if len(requests) != 2 || requests[0].State != rule.RequestFailed || requests[0].Retries != maxAttempts-1 || requests[1].State != rule.Completed {
+	requests := c.Record().Requests
+	if len(requests) != 2 || requests[0].State != outcome.RequestFailed || requests[0].Retries != 4 || requests[1].State != outcome.Completed {
 		t.Errorf("got %+v", requests)
 	}
 }
@@ -137,7 +142,7 @@ func TestCleanupFollowsTheClock(t *testing.T) {
 		left int
 	}{{59 * time.Minute, 3}, {time.Minute, 1}, {22 * time.Hour, 1}, {time.Hour, 0}} {
 		if c.Advance(step.wait); len(c.Objects()) != step.left {
-			t.Fatalf("at %s: %v are left, want %d", c.Now(), c.Objects(), step.left)
+			t.Fatalf("at %s: %v are left, want %d", c.Record().Now, c.Objects(), step.left)
 		}
 	}
 }
@@ -157,7 +162,7 @@ func randomChange(t *testing.T, random *rand.Rand, c *Cluster, policies map[stri
 	case 3:
 		if objects := c.Objects(); len(objects) > 0 {
 			deleted = []kube.Key{objects[random.IntN(len(objects))].Key}
-			c.Delete(deleted, Cascade)
+			c.Delete(deleted, apiserver.Cascade)
 		}
 		return deleted
 	case 4:
@@ -168,7 +173,7 @@ func randomChange(t *testing.T, random *rand.Rand, c *Cluster, policies map[stri
 		policies[name] = generator(t, name, "synchronize: "+flag()+", generateExisting: "+flag()+", "+
 			pick("data: {data: {k: one}}", "data: {data: {k: two}}", "clone: {namespace: a, name: source}"))[0]
 	}
-	c.Install(sortedByKey(slices.Collect(maps.Values(policies))))
+	c.Install(kube.Sort(slices.Collect(maps.Values(policies))))
 	return nil
 }
 
@@ -179,23 +184,23 @@ func TestRandomChangesSettle(t *testing.T) {
 		for step := range 40 {
 			before := c.Objects()
 			byUser := randomChange(t, random, c, policies)
-			outcome := c.Outcome()
-			if slices.ContainsFunc(outcome.Requests, func(r *rule.UpdateRequest) bool { return r.State == rule.Pending }) {
+			record := c.Record()
+			if slices.ContainsFunc(record.Requests, func(r *outcome.UpdateRequest) bool { return r.State == outcome.Pending }) {
 				t.Fatalf("seed %d, step %d: a request is still pending", seed, step)
 			}
 			for _, o := range before {
 				if c.Get(o.Key) != nil || slices.Contains(byUser, o.Key) {
 					continue
 				}
-				if deletions++; !IsGenerated(o) {
+				if deletions++; !background.IsGenerated(o) {
 					t.Fatalf("seed %d, step %d: %s was deleted, and kpol did not generate it", seed, step, o)
 				}
 			}
 			// The same policies again, and a second drain, find nothing to do.
 			c.Forget()
-			c.Install(sortedByKey(slices.Collect(maps.Values(policies))))
-			if c.drain(); !slices.Equal(c.Objects(), outcome.Objects) || len(c.Outcome().Requests) > 0 {
-				t.Fatalf("seed %d, step %d: a second drain did %+v", seed, step, c.Outcome().Changes)
+			c.Install(kube.Sort(slices.Collect(maps.Values(policies))))
+			if c.Apply(nil); !slices.Equal(c.Objects(), record.Objects) || len(c.Record().Requests) > 0 {
+				t.Fatalf("seed %d, step %d: a second drain did %+v", seed, step, c.Record().Changes)
 			}
 		}
 	}

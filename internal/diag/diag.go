@@ -7,9 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Severity says whether a diagnostic fails the run.
@@ -116,19 +113,4 @@ func (l List) Sorted() List {
 	}
 	sorted := slices.SortedStableFunc(slices.Values(l), compare)
 	return slices.CompactFunc(sorted, func(a, b *Diagnostic) bool { return compare(a, b) == 0 })
-}
-
-// Suggest returns `; did you mean "x"?` for the known name nearest to a misspelt one, or "".
-func Suggest(name string, known []string) string {
-	best, bestDistance := "", min(len(name)/3+2, 4)
-	for _, candidate := range known {
-		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
-		if distance < bestDistance || distance == bestDistance && best != "" && candidate < best {
-			best, bestDistance = candidate, distance
-		}
-	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
 }

@@ -42,7 +42,7 @@ func review(t *testing.T, policies, object string, prepare func(*rule.Env)) *rul
 		prepare(env)
 	}
 	review := &rule.Review{}
-	set.Mutate(env, review, func(o, _ *kube.Object) *kube.Object { return o })
+	review.Object = set.Mutate(env, review, func(o, _ *kube.Object) *kube.Object { return o })
 	set.Judge(rule.Validate, env.WithObject(review.Object), review)
 	return review
 }

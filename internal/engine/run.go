@@ -122,13 +122,9 @@ func truncate(review *rule.Review, n int) {
 	review.Results, review.Elapsed = review.Results[:n], review.Elapsed[:min(n, len(review.Elapsed))]
 }
 
-// Mutate takes the request through every mutating step, and sets review.Object.
+// Mutate takes a request that has an object through every mutating step, and returns the object that results.
 // After a step that changed the object, settle gives it the API server's defaults again.
-func (s *Set) Mutate(env *rule.Env, review *rule.Review, settle func(edited, before *kube.Object) *kube.Object) {
-	review.Object = env.Subject()
-	if env.Object == nil {
-		return
-	}
+func (s *Set) Mutate(env *rule.Env, review *rule.Review, settle func(edited, before *kube.Object) *kube.Object) *kube.Object {
 	m := mutator{set: s, env: env, review: review, settle: settle}
 	steps := byWebhook(s.Select(rule.Mutate, env))
 	outputs := make([]*kube.Object, len(steps))
@@ -142,7 +138,7 @@ func (s *Set) Mutate(env *rule.Env, review *rule.Review, settle func(edited, bef
 			m.reinvoke(step)
 		}
 	}
-	review.Object = m.env.Object
+	return m.env.Object
 }
 
 // byWebhook splits rules into the calls that the API server makes. Each of its own policies is one.

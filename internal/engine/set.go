@@ -11,22 +11,12 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/celpolicy"
 	"github.com/kpol-dev/kpol/internal/engine/classic"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/parallel"
 	"github.com/kpol-dev/kpol/internal/value"
 )
-
-// IsPolicy reports whether the object is a policy of any kind.
-func IsPolicy(o *kube.Object) bool { return classic.IsPolicy(o) || celpolicy.IsPolicy(o) }
-
-// IsCompanion reports whether the object is an exception, a binding or a GlobalContextEntry.
-func IsCompanion(o *kube.Object) bool {
-	return classic.IsCompanion(o) || classic.IsGlobal(o) || celpolicy.IsCompanion(o)
-}
-
-// Takes reports whether Compile has a use for the object.
-func Takes(o *kube.Object) bool { return IsPolicy(o) || IsCompanion(o) }
 
 // Options change how a Set is compiled and run.
 type Options struct {
@@ -41,6 +31,7 @@ type Set struct {
 	Policies []*rule.Policy
 
 	opts    Options
+	byKey   map[kube.Key]*rule.Policy
 	globals map[string]*classic.Global
 	all     byPhase
 	index   sync.Map // indexKey to *byPhase
@@ -54,7 +45,7 @@ type byPhase [rule.Phases][]rule.Rule
 // cluster would refuse is reported and left out.
 func Compile(docs []*kube.Object, opts Options) (*Set, diag.List) {
 	s := &Set{opts: opts, globals: map[string]*classic.Global{}}
-	docs, problems := withoutRepeats(kube.Filter(docs, Takes))
+	docs, problems := withoutRepeats(kube.Filter(docs, policydoc.Is))
 	for _, doc := range kube.Filter(docs, classic.IsGlobal) {
 		global, found := classic.CompileGlobal(doc)
 		if problems.Join(found); global != nil {
@@ -66,10 +57,10 @@ func Compile(docs []*kube.Object, opts Options) (*Set, diag.List) {
 	cels, found := celpolicy.NewCompiler(kube.Filter(docs, celpolicy.IsCompanion), opts.Options)
 	problems.Join(found)
 
-	docs = kube.Filter(docs, IsPolicy)
+	docs = kube.Filter(docs, policydoc.IsPolicy)
 	policies, each := make([]*rule.Policy, len(docs)), make([]diag.List, len(docs))
 	parallel.For(opts.Workers, len(docs), func(i int) {
-		if doc := docs[i].Open(); classic.IsPolicy(doc) {
+		if doc := docs[i]; classic.IsPolicy(doc) {
 			policies[i], each[i] = classics.Compile(doc)
 		} else {
 			policies[i], each[i] = cels.Compile(doc)
@@ -108,6 +99,10 @@ func (s *Set) arrange() {
 		}
 		return cmp.Or(cmp.Compare(webhookOf(a), webhookOf(b)), a.Compare(b.Key))
 	})
+	s.byKey = make(map[kube.Key]*rule.Policy, len(s.Policies))
+	for _, policy := range s.Policies {
+		s.byKey[policy.Key] = policy
+	}
 	for _, late := range []bool{false, true} {
 		for _, policy := range s.Policies {
 			for _, r := range policy.Rules {
@@ -170,6 +165,9 @@ func (s *Set) BuiltIn() *Set { return s.builtIn() }
 
 // FollowingController returns the rules that the background controller's own writes trigger.
 func (s *Set) FollowingController() *Set { return s.following() }
+
+// Policy returns a policy, or nil.
+func (s *Set) Policy(key kube.Key) *rule.Policy { return s.byKey[key] }
 
 // All returns every rule of a phase.
 func (s *Set) All(phase rule.Phase) []rule.Rule { return s.all[phase] }

@@ -61,8 +61,7 @@ type Object struct {
 	// Rendering is nil for an object that stands in its file as it is.
 	Rendering *Rendering
 
-	tree   map[string]any
-	recipe *recipe
+	storage
 }
 
 // New wraps a tree. An object with only a generateName goes by that.
@@ -77,7 +76,7 @@ func New(tree map[string]any, source *diag.Source) *Object {
 			Name:      cmp.Or(value.StringAt(metadata, "name"), value.StringAt(metadata, "generateName")),
 		},
 		Version: gv.Version,
-		tree:    tree,
+		storage: storage{tree: tree},
 		Source:  source,
 	}
 }
@@ -92,14 +91,21 @@ func ParseAPIVersion(apiVersion string) schema.GroupVersion {
 
 // WithTree returns an object from the same source with other content.
 func (o *Object) WithTree(tree map[string]any) *Object {
-	edited := New(tree, o.Source)
+	edited := o.Spawn(tree, o.Source)
 	edited.Rendering = o.Rendering
 	return edited
 }
 
+// Spawn returns another object that exists because of this one, and is held as thriftily.
+func (o *Object) Spawn(tree map[string]any, source *diag.Source) *Object {
+	spawned := New(tree, source)
+	spawned.thrifty = o.thrifty
+	return spawned
+}
+
 // Holding is WithTree for content that does not say what it is: the key and version stay.
 func (o *Object) Holding(tree map[string]any) *Object {
-	return &Object{Key: o.Key, Version: o.Version, Source: o.Source, Rendering: o.Rendering, tree: tree}
+	return &Object{Key: o.Key, Version: o.Version, Source: o.Source, Rendering: o.Rendering, storage: storage{tree: tree}}
 }
 
 // With returns the object with v at path.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/kpol-dev/kpol/internal/diag"
 )
@@ -50,3 +51,22 @@ type Copy struct{ document *diag.Source }
 
 // Copy returns the identity of the object's document.
 func (o *Object) Copy() Copy { return Copy{o.Source} }
+
+// Order compares objects by key, and copies of one object by where they were written.
+func Order(a, b *Object) int {
+	if order := a.Compare(b.Key); order != 0 || a.Source == nil || b.Source == nil {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Root(), b.Root()), cmp.Compare(a.Source.File, b.Source.File), cmp.Compare(a.Source.Line, b.Source.Line))
+}
+
+// Sort puts objects in their Order, and returns them.
+func Sort(objects []*Object) []*Object {
+	slices.SortFunc(objects, Order)
+	return objects
+}
+
+// Search returns where a key is, or would be, among sorted objects, and whether it is there.
+func Search(sorted []*Object, key Key) (int, bool) {
+	return slices.BinarySearchFunc(sorted, key, func(o *Object, key Key) int { return o.Compare(key) })
+}

@@ -55,8 +55,8 @@ func (p *part) decode(rest bool) {
 		p.Diagnostics.Join(warnings)
 	}
 	if rest {
-		for i, o := range p.Objects {
-			p.Objects[i] = o.Rest()
+		for _, o := range p.Objects {
+			o.Pack()
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -26,40 +26,40 @@ import (
 const hostile = "</script><img src=x onerror=\"document.title='hit'\"> ]]> `@all` [a](b) {0} 100%\n::error::x\x00\uffff"
 
 // failing returns an outcome in which Pods, named as their files, break one rule.
-func failing(t *testing.T, message string, names ...string) *rule.Outcome {
+func failing(t *testing.T, message string, names ...string) *outcome.Record {
 	t.Helper()
 	meta := outcometest.Rule(t, "p", "r", rule.Validate)
-	outcome := &rule.Outcome{Policies: []*rule.Policy{meta.Policy}}
+	run := &outcome.Record{Policies: []*rule.Policy{meta.Policy}}
 	for _, name := range names {
 		pod := outcometest.Object(t, name, "{apiVersion: v1, kind: Pod, metadata: {name: x, namespace: odd}}").With(name, "metadata", "name")
-		outcome.Reviews = append(outcome.Reviews, outcometest.Created(pod, rule.Result{Rule: meta, Status: rule.Fail, Message: message}))
+		run.Reviews = append(run.Reviews, outcometest.Created(pod, rule.Result{Rule: meta, Status: rule.Fail, Message: message}))
 	}
-	return outcome
+	return run
 }
 
 func TestHostileTextStaysText(t *testing.T) {
-	outcome := failing(t, hostile, "a,b: #"+hostile)
+	run := failing(t, hostile, "a,b: #"+hostile)
 
-	if lines := strings.Split(strings.TrimSpace(string(write("github", outcome, Options{}))), "\n"); len(lines) != 2 ||
+	if lines := strings.Split(strings.TrimSpace(string(write("github", run, Options{}))), "\n"); len(lines) != 2 ||
 		!strings.HasPrefix(lines[0], "::error file=a%2Cb%3A #") || !strings.Contains(lines[0], "100%25%0A::error::x") {
 		t.Errorf("github: got %q, want one escaped command and the summary", lines)
 	}
 
 	var suites junit.Testsuites
-	if err := xml.Unmarshal(write("junit", outcome, Options{}), &suites); err != nil || suites.Failures != 1 ||
+	if err := xml.Unmarshal(write("junit", run, Options{}), &suites); err != nil || suites.Failures != 1 ||
 		!strings.Contains(suites.Suites[0].Testcases[0].Failure.Data, "]]> `@all`") {
 		t.Errorf("junit: got %+v, %v", suites, err)
 	}
 
 	var log any
-	err := json.Unmarshal(write("sarif", outcome, Options{}), &log)
+	err := json.Unmarshal(write("sarif", run, Options{}), &log)
 	result := value.MapAt(log, "runs", "0", "results", "0")
 	uri, text := value.StringAt(result, "locations", "0", "physicalLocation", "artifactLocation", "uri"), value.StringAt(result, "message", "text")
 	if err != nil || strings.ContainsAny(uri, " #<\"") || !strings.Contains(text, `[a\]\(b) {{0}}`) {
 		t.Errorf("sarif: got the URI %q and the message %q, %v", uri, text, err)
 	}
 
-	for line := range strings.Lines(string(write("markdown", outcome, Options{}))) {
+	for line := range strings.Lines(string(write("markdown", run, Options{}))) {
 		for i, part := range strings.Split(line, "``") {
 			if i%2 == 0 && strings.ContainsAny(part, "<@[") {
 				t.Errorf("markdown: %q is outside code", part)
@@ -70,9 +70,9 @@ func TestHostileTextStaysText(t *testing.T) {
 
 func TestNoFormatHidesAnInputError(t *testing.T) {
 	for _, at := range []diag.Pos{{}, diag.InFile("a.yaml", 3)} {
-		outcome := &rule.Outcome{Diagnostics: diag.List{diag.Errorf(at, diag.CodeInput, "it is unreadable")}}
+		run := &outcome.Record{Diagnostics: diag.List{diag.Errorf(at, diag.CodeInput, "it is unreadable")}}
 		for _, format := range []string{"sarif", "junit", "github", "gitlab", "markdown", "html"} {
-			if got := string(write(format, outcome, Options{})); !strings.Contains(got, "it is unreadable") {
+			if got := string(write(format, run, Options{})); !strings.Contains(got, "it is unreadable") {
 				t.Errorf("%s has no word of an error at %q:\n%s", format, at.Locate(), got)
 			}
 		}
@@ -80,8 +80,8 @@ func TestNoFormatHidesAnInputError(t *testing.T) {
 }
 
 func TestFingerprints(t *testing.T) {
-	fingerprints := func(outcome *rule.Outcome) (all []string) {
-		for _, i := range issues(outcome, policyreport.Current(outcome), 1) {
+	fingerprints := func(run *outcome.Record) (all []string) {
+		for _, i := range issues(conclude(run), 1) {
 			all = append(all, i.Fingerprint)
 		}
 		return all
@@ -98,11 +98,11 @@ func TestManyFindings(t *testing.T) {
 	for i := range names {
 		names[i] = fmt.Sprintf("pod-%04d.yaml", i)
 	}
-	outcome := failing(t, "Pin the tag.", names...)
-	if got := string(write("markdown", outcome, Options{})); len(got) > commentSize || !strings.Contains(got, "more do not fit") {
+	run := failing(t, "Pin the tag.", names...)
+	if got := string(write("markdown", run, Options{})); len(got) > commentSize || !strings.Contains(got, "more do not fit") {
 		t.Errorf("markdown has %d bytes and ends in %q", len(got), got[len(got)-100:])
 	}
-	if got := string(write("text", outcome, Options{})); strings.Count(got, "Pin the tag.") != 1 || !strings.Contains(got, "pod-2999.yaml:1  Pod") {
+	if got := string(write("text", run, Options{})); strings.Count(got, "Pin the tag.") != 1 || !strings.Contains(got, "pod-2999.yaml:1  Pod") {
 		t.Errorf("text says the message %d times, want once and then each place", strings.Count(got, "Pin the tag."))
 	}
 }
@@ -112,10 +112,10 @@ func TestPageInABrowser(t *testing.T) {
 	if err != nil {
 		t.Skip("chromium is not on PATH")
 	}
-	outcome := outcometest.Sample(t)
-	outcome.Reviews = append(outcome.Reviews, failing(t, hostile, hostile).Reviews...)
+	run := outcometest.Sample(t)
+	run.Reviews = append(run.Reviews, failing(t, hostile, hostile).Reviews...)
 	file := filepath.Join(t.TempDir(), "report.html")
-	if err := os.WriteFile(file, write("html", outcome, Options{}), 0o600); err != nil {
+	if err := os.WriteFile(file, write("html", run, Options{}), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)

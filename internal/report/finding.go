@@ -9,19 +9,19 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/parallel"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // finding is a result that people need to see, with its place.
 type finding struct {
-	policyreport.Entry
+	outcome.Entry
 	at diag.Location
 }
 
 // findings returns the violations and errors by file and line.
-func findings(subjects []*policyreport.Subject, workers int) []finding {
+func findings(subjects []*outcome.Subject, workers int) []finding {
 	bySubject := make([][]finding, len(subjects))
 	parallel.For(workers, len(subjects), func(i int) {
 		for _, entry := range subjects[i].Entries {
@@ -53,19 +53,36 @@ func (f finding) tags() []string {
 	return tags
 }
 
-// label says what is wrong with the finding's field. If the field is not in the file, it names it.
+// lacksField reports whether the finding is about a field that its object does not have.
+func (f finding) lacksField() bool {
+	path := f.Details().Path
+	if len(path) == 0 || f.at.Exact {
+		return false
+	}
+	_, ok := f.Review.Object.Lookup(path...)
+	return !ok
+}
+
+// label says what is wrong with the finding's field. If the field is missing, it names it.
 func (f finding) label() string {
-	detail := f.Details()
-	var parts []string
-	if len(detail.Path) > 0 && !f.at.Exact {
-		if _, ok := f.Review.Object.Lookup(detail.Path...); !ok {
-			parts = append(parts, f.field().String()+" is not set")
-		}
+	if f.lacksField() {
+		return notSet(f.field(), f.want())
 	}
-	if detail.Want != "" {
-		parts = append(parts, "want "+detail.Want)
+	return f.want()
+}
+
+func notSet(field value.Path, want string) string {
+	if want != "" {
+		return field.String() + " is not set; " + want
 	}
-	return strings.Join(parts, "; ")
+	return field.String() + " is not set"
+}
+
+func (f finding) want() string {
+	if want := f.Details().Want; want != "" {
+		return "want " + want
+	}
+	return ""
 }
 
 // field returns the end of the finding's path, after its last list item.
@@ -114,14 +131,14 @@ func (f finding) snippet() string {
 
 // problem says what is wrong and where in the object, for when no line is shown. It may be "".
 func (f finding) problem() string {
-	path, label := f.Details().Path, f.Redact(f.label())
-	if len(path) == 0 {
+	switch path := f.Details().Path; {
+	case len(path) == 0:
 		return ""
+	case f.lacksField():
+		return notSet(path, f.Redact(f.want()))
+	default:
+		return strings.TrimSuffix("at "+path.String()+": "+f.Redact(f.want()), ": ")
 	}
-	if rest, missing := strings.CutPrefix(label, f.field().String()+" is not set"); missing {
-		return path.String() + " is not set" + rest
-	}
-	return strings.TrimSuffix("at "+path.String()+": "+label, ": ")
 }
 
 // origin says where the finding's value came from if the file does not show it, or else "".

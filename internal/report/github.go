@@ -5,14 +5,12 @@ import (
 	"io"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // writeGitHub writes the workflow commands that annotate files, and then the summary.
-func writeGitHub(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	subjects := policyreport.Current(outcome)
-	return writeAnnotations(w, issues(outcome, subjects, opts.Workers), summary(outcome, subjects, Options{}), opts)
+func writeGitHub(w io.Writer, run *outcome.Outcome, opts Options) error {
+	return writeAnnotations(w, issues(run, opts.Workers), summary(run, Options{}), opts)
 }
 
 func writeAnnotations(w io.Writer, all []issue, summary string, opts Options) error {

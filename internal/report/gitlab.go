@@ -6,18 +6,18 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // writeGitLab writes a Code Quality report.
-func writeGitLab(w io.Writer, outcome *rule.Outcome, opts Options) error {
+func writeGitLab(w io.Writer, run *outcome.Outcome, opts Options) error {
 	entries := []object{}
-	for _, i := range issues(outcome, policyreport.Current(outcome), opts.Workers) {
+	for _, i := range issues(run, opts.Workers) {
 		if i.At.File == "" && i.Status == rule.Warn { // advice about the run, not about the code
 			continue
 		}
 		severity := i.level("major", "minor", "info")
-		if i.Status == rule.Error || i.denies() {
+		if i.Status == rule.Error || i.denies {
 			severity = "critical"
 		}
 		entries = append(entries, object{

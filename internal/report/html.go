@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 //go:embed page.html
@@ -31,23 +31,22 @@ type pageTable struct {
 const clusterScoped = "(cluster)"
 
 // writeHTML writes one page that loads nothing else.
-func writeHTML(w io.Writer, outcome *rule.Outcome, opts Options) error {
+func writeHTML(w io.Writer, run *outcome.Outcome, opts Options) error {
 	parsed, err := template.New("page").Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
-	subjects := policyreport.Current(outcome)
 	p := page{
-		Summary: summary(outcome, subjects, Options{}), Version: opts.Version, Remarks: opts.remarks(),
-		Issues: issues(outcome, subjects, opts.Workers),
-		Tables: []pageTable{{"policy", tallies(subjects, policyOf)}, {"namespace", tallies(subjects, namespaceOf)}},
+		Summary: summary(run, Options{}), Version: opts.Version, Remarks: remarks(run),
+		Issues: issues(run, opts.Workers),
+		Tables: []pageTable{{"policy", tallies(run.Subjects, policyOf)}, {"namespace", tallies(run.Subjects, namespaceOf)}},
 	}
-	p.Status, p.Verdict = verdict(p.Issues)
+	p.Status, p.Verdict = statusOf(run.Verdict), headline(run)
 	out := bufio.NewWriter(w)
 	return errors.Join(parsed.Execute(out, p), out.Flush())
 }
 
-func namespaceOf(e policyreport.Entry) string {
+func namespaceOf(e outcome.Entry) string {
 	if e.Review.Object.Namespace == "" {
 		return clusterScoped
 	}

@@ -10,11 +10,12 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/kube/redact"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
-// issue is a finding, a problem with the input or a failed UpdateRequest, in the one form that
-// the formats for CI share, so that none of them looks clean when the exit code is not.
+// issue is a finding of any origin in the one form that the formats for CI
+// share, so that none of them looks clean when the exit code is not.
 // Its text is redacted and printable.
 type issue struct {
 	Status  rule.Status // Skip for a pre-existing violation
@@ -28,11 +29,12 @@ type issue struct {
 	Fingerprint string
 
 	Namespace string
+	denies    bool
 	rule      *rule.Meta // nil if no rule raised it
 }
 
-// issues returns the problems first, and then the findings by file and line.
-func issues(outcome *rule.Outcome, subjects []*policyreport.Subject, workers int) []issue {
+// issues returns the findings that no rule raised first, and then the rules' by file and line.
+func issues(run *outcome.Outcome, workers int) []issue {
 	var all []issue
 	seen := map[string]int{}
 	add := func(i issue, identity ...string) {
@@ -48,29 +50,41 @@ func issues(outcome *rule.Outcome, subjects []*policyreport.Subject, workers int
 		}
 		all = append(all, i)
 	}
-	for _, problem := range outcome.Diagnostics.Sorted() {
-		i := issue{Status: rule.Error, Check: "kpol/" + string(problem.Code), Message: problem.Message, At: problem.Pos.Locate()}
-		if i.At.Text = ""; problem.Severity == diag.Warning {
-			i.Status = rule.Warn
-		}
-		if problem.Fix != "" {
-			i.Details = []string{"fix: " + problem.Fix}
-		}
-		add(i, i.At.File, problem.Message)
-	}
-	for _, request := range outcome.Requests {
-		if request.State == rule.RequestFailed {
+	for found := range run.Findings() {
+		switch found := found.(type) {
+		case outcome.Problem:
+			i := problemIssue(found)
+			add(i, i.At.File, found.Message)
+		case outcome.FailedRequest:
+			cause := requestCause(found.UpdateRequest)
 			add(issue{
-				Status: rule.Error, Check: "kpol/update-request", Subject: requestCause(request),
-				Message: requestMessage(request), At: request.Policy.Pos().Locate(),
-			}, requestCause(request))
+				Status: rule.Error, Check: "kpol/update-request", Subject: cause,
+				Message: requestMessage(found.UpdateRequest), At: found.Policy.Pos().Locate(),
+			}, cause)
+		case outcome.Refusal:
+			object := found.Object
+			add(issue{
+				Status: rule.Fail, Check: "kube-apiserver", Subject: title(object), Tags: []string{"denied"}, denies: true,
+				Message: redact.Text(found.Denial, object), At: object.Pos().Locate(),
+			}, object.Home(), object.Group, object.String())
 		}
 	}
-	for _, f := range findings(subjects, workers) {
+	for _, f := range findings(run.Subjects, workers) {
 		object := f.Review.Object
 		add(f.issue(), object.Home(), object.Group, object.String())
 	}
 	return all
+}
+
+func problemIssue(problem outcome.Problem) issue {
+	i := issue{Status: rule.Error, Check: "kpol/" + string(problem.Code), Message: problem.Message, At: problem.Pos.Locate()}
+	if i.At.Text = ""; problem.Severity == diag.Warning {
+		i.Status = rule.Warn
+	}
+	if problem.Fix != "" {
+		i.Details = []string{"fix: " + problem.Fix}
+	}
+	return i
 }
 
 func (f finding) issue() issue {
@@ -78,7 +92,7 @@ func (f finding) issue() issue {
 	i := issue{
 		Status: f.Status, Check: f.Rule.ID(), Subject: f.subject(), Message: f.message(), Tags: f.tags(), At: f.at,
 		Details:   slices.DeleteFunc(append([]string{f.problem()}, f.notes()...), func(text string) bool { return text == "" }),
-		Namespace: Printable(namespaceOf(f.Entry)), rule: f.Rule,
+		Namespace: Printable(namespaceOf(f.Entry)), denies: f.Denies, rule: f.Rule,
 	}
 	if i.At.Text = f.snippet(); len(i.At.Text) > longestSnippet {
 		i.At.Text = ""
@@ -93,8 +107,6 @@ func (i issue) Policy() string {
 	}
 	return Printable(i.rule.Policy.Path())
 }
-
-func (i issue) denies() bool { return slices.Contains(i.Tags, "denied") }
 
 // headline says what is wrong with what.
 func (i issue) headline() string {
@@ -120,53 +132,4 @@ func (i issue) level(failure, warning, note string) string {
 		return warning
 	}
 	return note
-}
-
-// tally counts the results of one policy or namespace.
-type tally struct {
-	Name                          string
-	Pass, Fail, Warn, Error, Skip int
-}
-
-// tallies counts results by a name of theirs, the worst first.
-func tallies(subjects []*policyreport.Subject, nameOf func(policyreport.Entry) string) []tally {
-	summaries := map[string]*policyreport.Summary{}
-	for _, subject := range subjects {
-		for _, entry := range subject.Entries {
-			name := nameOf(entry)
-			if summaries[name] == nil {
-				summaries[name] = &policyreport.Summary{}
-			}
-			summaries[name][entry.Status]++
-		}
-	}
-	var all []tally
-	for name, s := range summaries {
-		all = append(all, tally{Printable(name), s[rule.Pass], s[rule.Fail], s[rule.Warn], s[rule.Error], s[rule.Skip]})
-	}
-	slices.SortFunc(all, func(a, b tally) int {
-		return cmp.Or(b.Fail+b.Error-a.Fail-a.Error, b.Warn-a.Warn, cmp.Compare(a.Name, b.Name))
-	})
-	return all
-}
-
-func policyOf(e policyreport.Entry) string { return e.Rule.Policy.Path() }
-
-// verdict sums up the issues as the exit code does.
-func verdict(all []issue) (status rule.Status, text string) {
-	var counts policyreport.Summary
-	for _, i := range all {
-		if i.Status == rule.Warn && i.denies() {
-			i.Status = rule.Fail
-		}
-		counts[i.Status]++
-	}
-	violations := Count(counts[rule.Fail], "violation", "violations")
-	switch {
-	case counts[rule.Error] > 0:
-		return rule.Error, "not everything could be judged: " + Count(counts[rule.Error], "error", "errors") + ", " + violations
-	case counts[rule.Fail] > 0:
-		return rule.Fail, violations
-	}
-	return rule.Pass, "no violation"
 }

@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // writeJSON writes a List of reports, one to a line.
-func writeJSON(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	reports := opts.reports(outcome)
+func writeJSON(w io.Writer, run *outcome.Outcome, opts Options) error {
+	reports := opts.reports(run)
 	return stream(w, opts.Workers, `{"apiVersion":"v1","kind":"List","items":[`, len(reports), func(buffer []byte, i int) []byte {
 		if i > 0 {
 			buffer = append(buffer, ',')

@@ -8,12 +8,12 @@ import (
 	"github.com/jstemmer/go-junit-report/v2/junit"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // writeJUnit writes a suite for each policy, with a case for each result. The suite "kpol" holds the problems with the input.
-func writeJUnit(w io.Writer, outcome *rule.Outcome, opts Options) error {
+func writeJUnit(w io.Writer, run *outcome.Outcome, opts Options) error {
 	suites := map[string]*junit.Testsuite{}
 	add := func(i issue) {
 		name := cmp.Or(i.Policy(), "kpol")
@@ -22,11 +22,10 @@ func writeJUnit(w io.Writer, outcome *rule.Outcome, opts Options) error {
 		}
 		suites[name].AddTestcase(junitCase(i))
 	}
-	subjects := policyreport.Current(outcome)
-	for _, i := range issues(outcome, subjects, opts.Workers) {
+	for _, i := range issues(run, opts.Workers) {
 		add(i)
 	}
-	for _, subject := range subjects {
+	for _, subject := range run.Subjects {
 		for _, entry := range subject.Entries {
 			if f := (finding{Entry: entry}); !entry.IsFinding() {
 				add(issue{Status: f.Status, Check: Printable(f.Rule.ID()), Subject: Printable(f.subject()), Message: f.Cause.String(), rule: f.Rule})
@@ -50,7 +49,7 @@ func junitCase(i issue) junit.Testcase {
 		c.Error = result
 	case i.Status == rule.Skip:
 		c.Skipped = &junit.Result{Message: i.Message}
-	case i.Status == rule.Fail || i.denies():
+	case i.Status == rule.Fail || i.denies:
 		c.Failure = result
 	case i.Status == rule.Warn:
 		c.SystemOut = &junit.Output{Data: "warning: " + result.Data}

@@ -7,23 +7,21 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // commentSize is the most characters that GitHub takes in a comment. Counting bytes stays below it.
 const commentSize = 65536
 
 // writeMarkdown writes a pull-request comment: the summary, and as many issues as fit, the worst first.
-func writeMarkdown(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	subjects := policyreport.Current(outcome)
-	all := issues(outcome, subjects, opts.Workers)
-	_, headline := verdict(all)
+func writeMarkdown(w io.Writer, run *outcome.Outcome, opts Options) error {
+	all := issues(run, opts.Workers)
 	var out strings.Builder
-	fmt.Fprintf(&out, "## kpol: %s\n\n%s", headline, summary(outcome, subjects, Options{}))
-	writePolicyTable(&out, tallies(subjects, policyOf))
-	if remarks := opts.remarks(); len(remarks) > 0 {
+	fmt.Fprintf(&out, "## kpol: %s\n\n%s", headline(run), summary(run, Options{}))
+	writePolicyTable(&out, tallies(run.Subjects, policyOf))
+	if lines := remarks(run); len(lines) > 0 {
 		out.WriteString("\n<details><summary>What was rendered and left out</summary>\n\n")
-		for _, remark := range remarks[:min(len(remarks), 12)] {
+		for _, remark := range lines[:min(len(lines), 12)] {
 			fmt.Fprintf(&out, "- %s\n", CodeSpan(remark))
 		}
 		out.WriteString("\n</details>\n")

@@ -13,14 +13,15 @@ import (
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // writeMetrics writes Prometheus text under the names and labels of Kyverno's
 // own metrics. The two histograms are left out if the run was not timed.
-func writeMetrics(w io.Writer, outcome *rule.Outcome, _ Options) error {
+func writeMetrics(w io.Writer, run *outcome.Outcome, _ Options) error {
 	m := newMetrics()
-	for _, review := range outcome.Reviews {
+	for _, review := range run.Reviews {
 		m.observe(review)
 	}
 	registry := prometheus.NewRegistry()

@@ -4,7 +4,7 @@ import (
 	"io"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // ProblemFormats returns the formats that Problems writes.
@@ -12,12 +12,12 @@ func ProblemFormats() []string { return []string{"github", "sarif", "text"} }
 
 // Problems writes diagnostics that are a command's whole result, and a summary line if the format has one.
 func Problems(w io.Writer, format string, problems diag.List, summary string, opts Options) error {
-	outcome := &rule.Outcome{Diagnostics: problems}
+	run := outcome.New(outcome.Remarks{Problems: problems})
 	switch format {
 	case "sarif":
-		return writeSARIF(w, outcome, opts)
+		return writeSARIF(w, run, opts)
 	case "github":
-		return writeAnnotations(w, issues(outcome, nil, opts.Workers), summary, opts)
+		return writeAnnotations(w, issues(run, opts.Workers), summary, opts)
 	}
 	if err := Diagnostics(w, problems, opts); err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/report/policyreport"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -21,26 +21,19 @@ type Options struct {
 	ChunkSize   int
 	OpenReports bool
 	Workers     int
-	Skipped     []Skip   // input that was left out
-	Notes       []string // lines for the summary, such as what was rendered
-	Version     string   // of kpol
+	Version     string // of kpol
 	// Codes says what the codes of diagnostics mean. It may be nil.
 	Codes map[diag.Code]string
 }
 
-// Skip is a file or folder that was not judged.
-type Skip struct {
-	Path, Reason string
-}
-
-func (o Options) reports(outcome *rule.Outcome) []*policyreport.Report {
-	return policyreport.Group(outcome, policyreport.Options{
+func (o Options) reports(run *outcome.Outcome) []*policyreport.Report {
+	return policyreport.Group(run.Subjects, run.Now, policyreport.Options{
 		Scope: o.Scope, ChunkSize: o.ChunkSize, OpenReports: o.OpenReports, Workers: o.Workers,
 	})
 }
 
 // Writer writes one format. It does its own buffering.
-type Writer func(io.Writer, *rule.Outcome, Options) error
+type Writer func(io.Writer, *outcome.Outcome, Options) error
 
 func formats() map[string]Writer {
 	return map[string]Writer{

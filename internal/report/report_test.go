@@ -17,6 +17,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/report/policyreport"
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -24,18 +25,24 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-func write(format string, outcome *rule.Outcome, opts Options) []byte {
+func write(format string, record *outcome.Record, opts Options) []byte {
+	return writeRun(format, conclude(record), opts)
+}
+
+func conclude(record *outcome.Record) *outcome.Outcome { return outcome.New(outcome.Remarks{}, record) }
+
+func writeRun(format string, run *outcome.Outcome, opts Options) []byte {
 	var out bytes.Buffer
-	if err := formats()[format](&out, outcome, opts); err != nil {
+	if err := formats()[format](&out, run, opts); err != nil {
 		panic(err)
 	}
 	return out.Bytes()
 }
 
 func TestGolden(t *testing.T) {
-	opts := Options{Skipped: []Skip{{"ci.yaml", "not a Kubernetes object"}, {".git", "hidden folder"}}}
+	left := outcome.Remarks{Skipped: []outcome.Skip{{Path: "ci.yaml", Reason: "not a Kubernetes object"}, {Path: ".git", Reason: "hidden folder"}}}
 	for _, format := range []string{"text", "yaml", "requests"} {
-		got, file := write(format, outcometest.Sample(t), opts), "testdata/"+format+".golden"
+		got, file := writeRun(format, outcome.New(left, outcometest.Sample(t)), Options{}), "testdata/"+format+".golden"
 		if *update {
 			if err := os.WriteFile(file, got, 0o644); err != nil {
 				t.Fatal(err)
@@ -53,19 +60,19 @@ type fullDisk struct{}
 func (fullDisk) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
 
 func TestEveryFormat(t *testing.T) {
-	outcome := outcometest.Sample(t)
+	run := outcometest.Sample(t)
 	for _, format := range Names() {
 		t.Run(format, func(t *testing.T) {
-			got := write(format, outcome, Options{Workers: 1})
+			got := write(format, run, Options{Workers: 1})
 			for _, forbidden := range []string{"hunter2", "aHVudGVyMg", "\x1b"} {
 				if bytes.Contains(got, []byte(forbidden)) {
 					t.Errorf("prints %q", forbidden)
 				}
 			}
-			if !bytes.Equal(got, write(format, outcome, Options{Workers: 4})) {
+			if !bytes.Equal(got, write(format, run, Options{Workers: 4})) {
 				t.Error("depends on the number of workers")
 			}
-			if err := formats()[format](fullDisk{}, outcome, Options{}); !errors.Is(err, io.ErrShortWrite) {
+			if err := formats()[format](fullDisk{}, conclude(run), Options{}); !errors.Is(err, io.ErrShortWrite) {
 				t.Errorf("a failed write gave %v", err)
 			}
 		})
@@ -76,24 +83,24 @@ func TestEveryFormat(t *testing.T) {
 }
 
 func TestJSONAndYAMLSayWhatTheTreesSay(t *testing.T) {
-	outcome := outcometest.Sample(t)
+	run := outcometest.Sample(t)
 	tricky := rapid.SampledFrom([]string{"no", "Null", "1", "a: b", "a #b", "a ", "- a", "<<", "\u0085\u2028\ufeff\x7f", "😀\U000e0001"})
 	text := rapid.OneOf(tricky, rapid.StringN(1, 20, -1))
 	rapid.Check(t, func(t *rapid.T) {
-		result := &outcome.Reviews[0].Results[0]
+		result := &run.Reviews[0].Results[0]
 		result.Message = text.Draw(t, "message")
 		result.Detail = &rule.Detail{Properties: map[string]string{text.Draw(t, "key"): text.Draw(t, "value")}}
 		scope := rapid.SampledFrom([]policyreport.Scope{policyreport.ByResource, policyreport.ByHelm}).Draw(t, "scope")
 		want := []any{}
-		for _, report := range policyreport.Objects(outcome, policyreport.Options{Scope: scope}) {
+		for _, report := range policyreport.Objects(Options{Scope: scope}.reports(conclude(run))) {
 			want = append(want, report.Tree())
 		}
 
 		var fromJSON any
-		if err := json.UnmarshalCaseSensitivePreserveInts(write("json", outcome, Options{Scope: scope}), &fromJSON); err != nil {
+		if err := json.UnmarshalCaseSensitivePreserveInts(write("json", run, Options{Scope: scope}), &fromJSON); err != nil {
 			t.Fatal(err)
 		}
-		fromYAML, problems := loader.ParseDocuments("out", write("yaml", outcome, Options{Scope: scope}))
+		fromYAML, problems := loader.ParseDocuments("out", write("yaml", run, Options{Scope: scope}))
 		if len(problems) > 0 {
 			t.Fatal(problems)
 		}
@@ -107,7 +114,7 @@ func TestJSONAndYAMLSayWhatTheTreesSay(t *testing.T) {
 
 func TestNoResultsGiveAnEmptyList(t *testing.T) {
 	for _, format := range []string{"json", "yaml"} {
-		documents, _ := loader.ParseDocuments("out", write(format, &rule.Outcome{}, Options{}))
+		documents, _ := loader.ParseDocuments("out", write(format, &outcome.Record{}, Options{}))
 		if got := value.JSON(documents[0].Tree); got != `{"apiVersion":"v1","items":[],"kind":"List"}` {
 			t.Errorf("%s: got %s", format, got)
 		}
@@ -115,10 +122,10 @@ func TestNoResultsGiveAnEmptyList(t *testing.T) {
 }
 
 func TestObjectsCanBeReadBack(t *testing.T) {
-	outcome := outcometest.Sample(t)
-	outcome.Objects[0] = outcome.Objects[0].With([]any{"yes", "0644", "1e3", "2024-01-15", "a\n---\nb", 0.5, nil}, "odd")
-	read := loader.Parse("out", write("objects", outcome, Options{})).Objects
-	for i, want := range outcome.Objects {
+	run := outcometest.Sample(t)
+	run.Objects[0] = run.Objects[0].With([]any{"yes", "0644", "1e3", "2024-01-15", "a\n---\nb", 0.5, nil}, "odd")
+	read := loader.Parse("out", write("objects", run, Options{})).Objects
+	for i, want := range run.Objects {
 		if diff := cmp.Diff(want.Tree(), read[i].Tree()); diff != "" {
 			t.Error(diff)
 		}
@@ -170,16 +177,16 @@ func BenchmarkWrite(b *testing.B) {
 		meta := outcometest.Rule(b, "policy-"+strconv.Itoa(i), "rule", rule.Validate)
 		results[i] = rule.Result{Rule: meta, Status: rule.Pass, Message: "validation rule 'rule' passed."}
 	}
-	outcome := outcometest.Sample(b)
-	pod := outcome.Reviews[1].Object
+	run := outcometest.Sample(b)
+	pod := run.Reviews[1].Object
 	for i := range 1000 {
-		outcome.Reviews = append(outcome.Reviews, outcometest.Created(pod.With("pod-"+strconv.Itoa(i), "metadata", "name"), results...))
+		run.Reviews = append(run.Reviews, outcometest.Created(pod.With("pod-"+strconv.Itoa(i), "metadata", "name"), results...))
 	}
 	for _, format := range []string{"text", "json", "yaml"} {
 		b.Run(format, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := formats()[format](io.Discard, outcome, Options{}); err != nil {
+				if err := formats()[format](io.Discard, conclude(run), Options{}); err != nil {
 					b.Fatal(err)
 				}
 			}

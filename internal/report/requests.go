@@ -10,19 +10,20 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-func writeRequests(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	objects := make([]*kube.Object, len(outcome.Requests))
-	for i, request := range outcome.Requests {
+func writeRequests(w io.Writer, run *outcome.Outcome, opts Options) error {
+	objects := make([]*kube.Object, len(run.Requests))
+	for i, request := range run.Requests {
 		objects[i] = requestObject(request)
 	}
 	return streamObjects(w, objects, opts)
 }
 
 // requestObject gives a kyverno.io/v2 UpdateRequest.
-func requestObject(request *rule.UpdateRequest) *kube.Object {
+func requestObject(request *outcome.UpdateRequest) *kube.Object {
 	// The CRD demands the fields of a mutate request in every request.
 	spec := map[string]any{
 		"policy": request.Policy.Path(), "context": requestContext(request.Admission),
@@ -70,7 +71,7 @@ func addLabel(labels map[string]any, key, text string) {
 	}
 }
 
-func ruleContexts(jobs []rule.Job) []any {
+func ruleContexts(jobs []outcome.Job) []any {
 	contexts := make([]any, len(jobs))
 	for i, job := range jobs {
 		meta := job.Rule.Meta()
@@ -108,7 +109,7 @@ func requestContext(admission *rule.Request) map[string]any {
 	}
 }
 
-func requestStatus(request *rule.UpdateRequest) map[string]any {
+func requestStatus(request *outcome.UpdateRequest) map[string]any {
 	status := map[string]any{"state": string(request.State)}
 	if request.Message != "" {
 		status["message"] = requestMessage(request)
@@ -126,7 +127,7 @@ func requestStatus(request *rule.UpdateRequest) map[string]any {
 	return status
 }
 
-func requestMessage(request *rule.UpdateRequest) string {
+func requestMessage(request *outcome.UpdateRequest) string {
 	involved := slices.Clone(request.Generated)
 	for _, job := range request.Jobs {
 		involved = append(involved, job.Trigger)

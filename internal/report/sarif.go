@@ -10,17 +10,16 @@ import (
 	"unicode/utf8"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 type object = map[string]any
 
 // writeSARIF writes a SARIF 2.1.0 log with one run.
-func writeSARIF(w io.Writer, outcome *rule.Outcome, opts Options) error {
+func writeSARIF(w io.Writer, run *outcome.Outcome, opts Options) error {
 	rules, results, notifications := []object{}, []object{}, []object{}
 	indexes := map[string]int{}
-	all := issues(outcome, policyreport.Current(outcome), opts.Workers)
+	all := issues(run, opts.Workers)
 	for _, i := range all {
 		level := i.level("error", "warning", "note")
 		if i.At.File == "" { // code scanning refuses a result without a location
@@ -36,14 +35,13 @@ func writeSARIF(w io.Writer, outcome *rule.Outcome, opts Options) error {
 			"partialFingerprints": object{"kpol/v1": i.Fingerprint},
 		})
 	}
-	status, _ := verdict(all)
 	return writeIndented(w, object{
 		"$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
 		"version": "2.1.0",
 		"runs": []object{{
 			"tool":        object{"driver": object{"name": "kpol", "version": cmp.Or(opts.Version, "unknown"), "rules": rules}},
 			"columnKind":  "unicodeCodePoints",
-			"invocations": []object{{"executionSuccessful": status != rule.Error, "toolExecutionNotifications": notifications}},
+			"invocations": []object{{"executionSuccessful": run.Verdict != outcome.Incomplete, "toolExecutionNotifications": notifications}},
 			"results":     results,
 		}},
 	})

@@ -44,7 +44,7 @@ func streamObjects(w io.Writer, objects []*kube.Object, opts Options) error {
 	errs := make([]error, len(objects))
 	err := stream(w, opts.Workers, "", len(objects), func(buffer []byte, i int) []byte {
 		var text []byte
-		text, errs[i] = yaml.Marshal(objects[i].Open().Tree())
+		text, errs[i] = yaml.Marshal(objects[i].Tree())
 		return append(append(buffer, "---\n"...), text...)
 	}, "")
 	return errors.Join(err, errors.Join(errs...))

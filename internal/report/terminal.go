@@ -70,10 +70,11 @@ func (o Options) appendSnippet(out []byte, at diag.Location, label string) []byt
 		strings.Repeat(" ", utf8.RuneCountInString(before)), o.paint(color.FgRed, strings.TrimSpace("^ "+Printable(label))))
 }
 
-// Count writes "1 policy" or "2 policies".
-func Count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
+// PrintableLines is Printable for a text whose line breaks should stay.
+func PrintableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
 	}
-	return strconv.Itoa(n) + " " + many
+	return strings.Join(lines, "\n")
 }

@@ -9,23 +9,22 @@ import (
 
 	"github.com/fatih/color"
 
+	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/parallel"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
-	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // writeText writes the findings by file, then what was changed, then the summary.
-func writeText(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	subjects := policyreport.Current(outcome)
-	groups := grouped(findings(subjects, opts.Workers), opts.Workers)
-	remarks := ""
-	if lines := opts.remarks(); len(lines) > 0 {
-		remarks = strings.Join(lines, "\n") + "\n\n"
+func writeText(w io.Writer, run *outcome.Outcome, opts Options) error {
+	groups := grouped(findings(run.Subjects, opts.Workers), opts.Workers)
+	aside := ""
+	if lines := remarks(run); len(lines) > 0 {
+		aside = strings.Join(lines, "\n") + "\n\n"
 	}
-	tail := activity(outcome, opts) + remarks + summary(outcome, subjects, opts)
+	tail := activity(run, opts) + aside + summary(run, opts)
 	return stream(w, opts.Workers, "", len(groups), func(buffer []byte, i int) []byte {
 		return opts.appendGroup(buffer, groups[i])
 	}, tail)
@@ -58,7 +57,7 @@ func (o Options) appendGroup(out []byte, group []finding) []byte {
 	out = appendIndented(out, f.message())
 	out = appendIndented(out, strings.Join(f.notes(), "\n"))
 	if len(group) > 1 {
-		out = fmt.Appendf(out, "   and the same %s:\n", Count(len(group)-1, "more time", "more times"))
+		out = fmt.Appendf(out, "   and the same %s:\n", diag.Count(len(group)-1, "more time", "more times"))
 	}
 	for _, other := range group[1:] {
 		out = fmt.Appendf(out, "     %s  %s\n", o.paint(color.Bold, Printable(other.at.String())), Printable(other.subject()))
@@ -95,30 +94,30 @@ func grouped(found []finding, workers int) [][]finding {
 func title(o *kube.Object) string { return strings.TrimSpace(o.String()) }
 
 // activity lists the mutations, the controllers' writes and what went wrong without a result to show it.
-func activity(outcome *rule.Outcome, opts Options) string {
+func activity(run *outcome.Outcome, opts Options) string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	row := func(tint color.Attribute, verb, subject, cause string) {
 		// Every tint's code has the same length, so the columns stay aligned.
 		fmt.Fprintf(table, "%s\t%s\t%s\n", opts.paint(tint, verb), Printable(subject), Printable(cause))
 	}
-	for _, review := range outcome.Reviews {
+	for _, review := range run.Reviews {
 		if policies := mutators(review); len(policies) > 0 && !review.Denied() {
 			row(color.FgCyan, "mutated", title(review.Object), strings.Join(policies, ", "))
 		}
-		if review.Denied() && !slices.ContainsFunc(review.Results, func(r rule.Result) bool { return r.Denies }) {
+		if review.Refusal != nil {
 			row(color.FgRed, "denied", title(review.Object), redact.Text(review.Denial, review.Object))
 		}
 	}
-	for _, change := range outcome.Changes {
+	for _, change := range run.Changes {
 		tint := color.FgGreen
-		if change.Action == rule.Deleted || change.Action == rule.Orphaned {
+		if change.Action == outcome.Deleted || change.Action == outcome.Orphaned {
 			tint = color.FgYellow
 		}
 		row(tint, string(change.Action), title(change.Subject()), changeCause(change))
 	}
-	for _, request := range outcome.Requests {
-		if request.State == rule.RequestFailed {
+	for _, request := range run.Requests {
+		if request.State == outcome.RequestFailed {
 			row(color.FgRed, "failed", "UpdateRequest "+request.Name, requestCause(request)+": "+requestMessage(request))
 		}
 	}
@@ -139,7 +138,7 @@ func mutators(review *rule.Review) []string {
 	return policies
 }
 
-func changeCause(change rule.Change) string {
+func changeCause(change outcome.Change) string {
 	var parts []string
 	if change.Rule != nil {
 		parts = append(parts, change.Rule.Policy.Path())
@@ -153,52 +152,12 @@ func changeCause(change rule.Change) string {
 	return strings.Join(parts, ", ")
 }
 
-func requestCause(request *rule.UpdateRequest) string {
+func requestCause(request *outcome.UpdateRequest) string {
 	cause := request.Policy.Path()
-	if len(request.Jobs) > 0 && !slices.ContainsFunc(request.Jobs, func(job rule.Job) bool {
+	if len(request.Jobs) > 0 && !slices.ContainsFunc(request.Jobs, func(job outcome.Job) bool {
 		return job.Trigger == nil || job.Trigger != request.Jobs[0].Trigger
 	}) {
 		cause += ", for " + title(request.Jobs[0].Trigger)
 	}
 	return cause
-}
-
-// remarks returns the notes, and one line for each reason to skip.
-func (o Options) remarks() []string {
-	var lines []string
-	for _, note := range o.Notes {
-		lines = append(lines, Printable(note))
-	}
-	paths := map[string][]string{}
-	for _, skip := range o.Skipped {
-		paths[skip.Reason] = append(paths[skip.Reason], skip.Path)
-	}
-	for _, reason := range value.Keys(paths) {
-		names := slices.Compact(slices.Sorted(slices.Values(paths[reason])))
-		lines = append(lines, Printable(fmt.Sprintf("skipped %d (%s): %s", len(names), reason, Abridge(names))))
-	}
-	return lines
-}
-
-// Abridge lists the first few names, and counts the rest.
-func Abridge(names []string) string {
-	const named = 5
-	if len(names) > named {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:named], ", "), len(names)-named)
-	}
-	return strings.Join(names, ", ")
-}
-
-func summary(outcome *rule.Outcome, subjects []*policyreport.Subject, opts Options) string {
-	totals := policyreport.Summarize(subjects)
-	var counts []string
-	for status := rule.Pass; status <= rule.Skip; status++ {
-		text := fmt.Sprintf("%s %d", status, totals[status])
-		if totals[status] > 0 {
-			text = opts.paint(statusColor(status), text)
-		}
-		counts = append(counts, text)
-	}
-	return fmt.Sprintf("%s, %s: %s\n", Count(len(outcome.Policies), "policy", "policies"),
-		Count(len(subjects), "object", "objects"), strings.Join(counts, ", "))
 }

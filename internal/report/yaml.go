@@ -5,12 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // writeYAML writes a List of reports.
-func writeYAML(w io.Writer, outcome *rule.Outcome, opts Options) error {
-	reports := opts.reports(outcome)
+func writeYAML(w io.Writer, run *outcome.Outcome, opts Options) error {
+	reports := opts.reports(run)
 	head := "apiVersion: v1\nkind: List\nitems:"
 	if len(reports) == 0 {
 		head += " []"

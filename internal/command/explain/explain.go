@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/cluster/background"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/diff"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -46,25 +46,25 @@ type Rule struct {
 
 // Request is an UpdateRequest that the request caused.
 type Request struct {
-	Name    string     `json:"name"`
-	Rules   []string   `json:"rules"`
-	State   rule.State `json:"state"`
-	Message string     `json:"message,omitempty"`
-	Writes  []Write    `json:"writes"`
+	Name    string        `json:"name"`
+	Rules   []string      `json:"rules"`
+	State   outcome.State `json:"state"`
+	Message string        `json:"message,omitempty"`
+	Writes  []Write       `json:"writes"`
 }
 
 // Write is what an UpdateRequest did to one object.
 type Write struct {
-	Action rule.Action `json:"action"`
-	Object string      `json:"object"`
-	Diff   string      `json:"diff,omitempty"`
+	Action outcome.Action `json:"action"`
+	Object string         `json:"object"`
+	Diff   string         `json:"diff,omitempty"`
 }
 
 // Of explains each traced request of an outcome. A pattern keeps only the rules that it Names.
-func Of(outcome *rule.Outcome, pattern string) []Account {
-	e := explainer{outcome: outcome, pattern: pattern, secrets: kube.Filter(outcome.Objects, redact.IsSecret)}
+func Of(record *outcome.Record, pattern string) []Account {
+	e := explainer{record: record, pattern: pattern, secrets: kube.Filter(record.Objects, redact.IsSecret)}
 	var accounts []Account
-	for _, review := range outcome.Reviews {
+	for _, review := range record.Reviews {
 		if review.Trace != nil {
 			accounts = append(accounts, e.account(review))
 		}
@@ -73,7 +73,7 @@ func Of(outcome *rule.Outcome, pattern string) []Account {
 }
 
 type explainer struct {
-	outcome *rule.Outcome
+	record  *outcome.Record
 	pattern string
 	// secrets holds every Secret that a lookup could have brought into a variable.
 	secrets []*kube.Object
@@ -96,9 +96,9 @@ func (e explainer) account(review *rule.Review) Account {
 			a.Rules = append(a.Rules, e.rule(step, review))
 		}
 	}
-	for _, request := range e.outcome.Requests {
+	for _, request := range e.record.Requests {
 		if request.Admission != nil && request.Admission.Subject() == o &&
-			slices.ContainsFunc(request.Jobs, func(job rule.Job) bool { return e.wants(job.Rule.Meta()) }) {
+			slices.ContainsFunc(request.Jobs, func(job outcome.Job) bool { return e.wants(job.Rule.Meta()) }) {
 			a.Requests = append(a.Requests, e.request(request, o))
 		}
 	}
@@ -162,7 +162,7 @@ func (e explainer) rule(step *rule.Step, review *rule.Review) Rule {
 		Result: result.Status.String(), Denies: result.Denies, Message: e.mask(result.Message), Steps: e.masked(step.Steps),
 	}
 	if result.IsFinding() && result.Details().Path != nil {
-		r.Field = policyreport.Entry{Result: result, Review: review}.Locate().String()
+		r.Field = outcome.Entry{Result: result, Review: review}.Locate().String()
 	}
 	if patched := result.Details().Patched; patched != nil {
 		r.Diff = e.mask(diff.Hunks(step.Seen.Object, patched))
@@ -178,17 +178,17 @@ func (e explainer) masked(steps []*rule.Step) []*rule.Step {
 	return copies
 }
 
-func (e explainer) request(request *rule.UpdateRequest, trigger *kube.Object) Request {
+func (e explainer) request(request *outcome.UpdateRequest, trigger *kube.Object) Request {
 	r := Request{Name: request.Name, State: request.State, Message: e.mask(request.Message), Writes: []Write{}}
 	for _, job := range request.Jobs {
 		r.Rules = append(r.Rules, job.Rule.Meta().ID())
-		for _, change := range e.outcome.Changes {
+		for _, change := range e.record.Changes {
 			if change.Rule != job.Rule.Meta() || cmp.Or(change.Trigger, &kube.Object{}).Key != trigger.Key {
 				continue
 			}
 			write := Write{Action: change.Action, Object: change.Subject().String()}
 			if change.After != nil {
-				write.Diff = e.mask(diff.Hunks(cluster.Essence(change.Before), cluster.Essence(change.After)))
+				write.Diff = e.mask(diff.Hunks(background.Essence(change.Before), background.Essence(change.After)))
 			}
 			r.Writes = append(r.Writes, write)
 		}

@@ -36,7 +36,7 @@ func (c *change) ruleNames() string {
 
 // mutate applies the manifests to a new cluster, and returns a change for each.
 func mutate(in Input) []*change {
-	in.Options.Explain = func(*kube.Object) bool { return true }
+	in.Options.Admission.Explain = func(kube.Key) bool { return true }
 	c := in.Start(in.Options, in.Existing)
 	traces := map[kube.Copy]*rule.Trace{}
 	for _, review := range c.Apply(in.Manifests) {
@@ -120,9 +120,9 @@ func (in Input) after(changes []*change) Input {
 func (in Input) elsewhere() Input {
 	in.Options.Now = in.Options.Now.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
 	if in.AnyUser {
-		user := *in.Options.User
+		user := *in.Options.Client.User
 		user.Name = "another-" + user.Name
-		in.Options.User = &user
+		in.Options.Client.User = &user
 	}
 	in.Existing, in.Manifests = withOtherSecrets(in.Existing), withOtherSecrets(in.Manifests)
 	return in

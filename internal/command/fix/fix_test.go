@@ -58,7 +58,7 @@ func content(o *kube.Object) map[string]any {
 	containers := slices.SortedFunc(slices.Values(value.ListAt(o.Tree(), "spec", "containers")), func(a, b any) int {
 		return strings.Compare(value.StringAt(a, "name"), value.StringAt(b, "name"))
 	})
-	return value.With(cluster.Content(o), containers, "spec", "containers")
+	return value.With(o.Content(), containers, "spec", "containers")
 }
 
 func TestFixedFileIsTheMutatedObject(t *testing.T) {

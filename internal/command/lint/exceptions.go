@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/classic"
 	"github.com/kpol-dev/kpol/internal/engine/classic/match"
 	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -20,7 +20,7 @@ func (l *linter) checkExceptions(docs []*kube.Object, compiled []*rule.Policy) {
 	for _, doc := range docs {
 		if classic.IsPolicy(doc) {
 			classics = append(classics, doc.Path())
-		} else if engine.IsPolicy(doc) {
+		} else if policydoc.IsPolicy(doc) {
 			cels = append(cels, doc.Kind+" "+doc.Name)
 		}
 	}

@@ -11,9 +11,10 @@ import (
 	"strings"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/cluster/store"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -27,16 +28,16 @@ const ignoreAnnotation = "kpol/lint-ignore"
 func Check(docs []*kube.Object) diag.List {
 	var problems diag.List
 	var policies []*rule.Policy
-	c := cluster.New(cluster.Options{CRDs: docs})
+	c := cluster.New(cluster.Options{Store: store.Options{CRDs: docs}})
 	var placed []*kube.Object
 	for _, doc := range docs {
-		if engine.Takes(doc) {
+		if policydoc.Is(doc) {
 			placed = append(placed, c.Place(doc))
 		}
 	}
 	for _, group := range withoutNamesakes(placed) {
-		set, found := engine.Compile(group, engine.Options{Options: rule.Options{Catalog: c.Catalog()}})
-		problems, policies = append(problems, found...), append(policies, set.Policies...)
+		compiled, found := c.Compile(group)
+		problems, policies = append(problems, found...), append(policies, compiled...)
 	}
 	l := &linter{catalog: c.Catalog(), kinds: c.Catalog().Kinds(), problems: problems}
 	for _, policy := range policies {
@@ -71,7 +72,7 @@ func withoutNamesakes(docs []*kube.Object) [][]*kube.Object {
 	// A binding serves every namesake of its policy.
 	for i := 1; i < len(groups); i++ {
 		for _, doc := range groups[0] {
-			if engine.IsCompanion(doc) && len(homes[doc.Key]) <= i {
+			if policydoc.IsCompanion(doc) && len(homes[doc.Key]) <= i {
 				groups[i] = append(groups[i], doc)
 			}
 		}

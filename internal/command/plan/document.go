@@ -8,8 +8,8 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/parallel"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
 )
 
 // Document is a plan as every format shows it. Its JSON form is the "changes" format.
@@ -64,16 +64,16 @@ type mismatch struct {
 	Diff   string    `json:"diff,omitempty"`
 }
 
-func newDocument(outcome *rule.Outcome) *Document {
+func newDocument(record *outcome.Record) *Document {
 	d := &Document{Version: 1, Denials: []finding{}, Verdicts: []finding{}, Objects: []objectNote{}, Errors: []string{}}
-	for _, subject := range policyreport.Current(outcome) {
+	for _, subject := range record.Current() {
 		for _, entry := range subject.Entries {
 			if entry.Status == rule.Error {
 				d.Errors = append(d.Errors, entry.Rule.ID()+" on "+subject.Object.String()+": "+entry.Redact(entry.Message))
 			}
 		}
 	}
-	for _, problem := range outcome.Diagnostics.Sorted() {
+	for _, problem := range record.Diagnostics.Sorted() {
 		if problem.Severity == diag.Error {
 			d.Errors = append(d.Errors, problem.Error())
 		}
@@ -81,7 +81,7 @@ func newDocument(outcome *rule.Outcome) *Document {
 	return d
 }
 
-func findingOf(e policyreport.Entry) finding {
+func findingOf(e outcome.Entry) finding {
 	at := e.Locate()
 	return finding{
 		Object: reference(e.Review.Object.Key), Rule: e.Rule.ID(), File: at.File, Line: at.Line,
@@ -119,8 +119,8 @@ func (p *Plan) Document(workers int) *Document {
 }
 
 // Comparison describes how two sets of policies differ. The outcome is today's.
-func Comparison(differences []Difference, outcome *rule.Outcome) *Document {
-	d := newDocument(outcome)
+func Comparison(differences []Difference, record *outcome.Record) *Document {
+	d := newDocument(record)
 	d.comparison = true
 	for _, difference := range differences {
 		d.Differences = append(d.Differences, mismatch{reference(difference.Key), difference.Before, difference.After, difference.Diff})

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/cluster/background"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/diff"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -46,7 +47,7 @@ func (c *ObjectChange) Diff() string {
 	return diff.Brief(content(c.Before), content(c.After))
 }
 
-func content(o *kube.Object) *kube.Object { return o.WithTree(cluster.Content(o)) }
+func content(o *kube.Object) *kube.Object { return o.WithTree(o.Content()) }
 
 func find(objects []*kube.Object, key kube.Key) *kube.Object {
 	if i, ok := slices.BinarySearchFunc(objects, key, func(o *kube.Object, key kube.Key) int { return o.Compare(key) }); ok {
@@ -56,32 +57,32 @@ func find(objects []*kube.Object, key kube.Key) *kube.Object {
 }
 
 // objectChanges compares the two stores wherever a policy had a hand, so that writes which cancel out show nothing.
-func objectChanges(earlier, outcome *rule.Outcome, applied []*rule.Review, removed []kube.Key) []ObjectChange {
+func objectChanges(earlier, record *outcome.Record, applied []*rule.Review, removed []kube.Key) []ObjectChange {
 	causes := map[kube.Key]ObjectChange{}
 	for _, review := range applied {
 		if rules := mutators(review); len(rules) > 0 && !review.Denied() {
 			causes[review.Object.Key] = ObjectChange{Rules: rules, Reason: "it is mutated on admission"}
 		}
 	}
-	for _, change := range outcome.Changes {
+	for _, change := range record.Changes {
 		cause := ObjectChange{Trigger: change.Trigger, Reason: change.Reason}
 		if change.Rule != nil {
 			cause.Rules = []string{change.Rule.ID()}
 		}
-		if change.Action == rule.Orphaned {
+		if change.Action == outcome.Orphaned {
 			cause.Action = Orphan
 		}
 		causes[change.Subject().Key] = cause
 	}
 	for _, key := range removed {
-		if old := find(earlier.Objects, key); old != nil && !cluster.IsGenerated(old) && find(outcome.Objects, key) == nil {
+		if old := find(earlier.Objects, key); old != nil && !background.IsGenerated(old) && find(record.Objects, key) == nil {
 			delete(causes, key) // the change itself asks for that
 		}
 	}
 
 	var changes []ObjectChange
 	for key, change := range causes {
-		change.Before, change.After = find(earlier.Objects, key), find(outcome.Objects, key)
+		change.Before, change.After = find(earlier.Objects, key), find(record.Objects, key)
 		if change.Action = actionOf(change); change.Action != "" {
 			changes = append(changes, change)
 		}
@@ -105,7 +106,7 @@ func actionOf(c ObjectChange) Action {
 		return Delete
 	case c.Action == Orphan:
 		return Orphan
-	case value.Equal(cluster.Content(c.Before), cluster.Content(c.After)):
+	case value.Equal(c.Before.Content(), c.After.Content()):
 		return ""
 	}
 	return Change
@@ -124,6 +125,6 @@ func mutators(review *rule.Review) []string {
 // Does reports whether the plan does that to some object. Only a generated object counts as deleted.
 func (p *Plan) Does(action Action) bool {
 	return slices.ContainsFunc(p.Objects, func(c ObjectChange) bool {
-		return c.Action == action && (action != Delete || cluster.IsGenerated(c.Before))
+		return c.Action == action && (action != Delete || background.IsGenerated(c.Before))
 	})
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/cluster/apiserver"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -18,7 +20,7 @@ type Plan struct {
 	Verdicts []Flip
 	Objects  []ObjectChange
 	// Outcome describes the cluster afterwards.
-	Outcome *rule.Outcome
+	Outcome *outcome.Record
 }
 
 // Side is one revision of the inputs.
@@ -28,11 +30,11 @@ type Side struct {
 
 // Make applies the earlier manifests to c, which has the earlier policies, and then
 // the change, as a GitOps sync would. grade may soften the results of each part.
-func Make(c *cluster.Cluster, before, after Side, grade func(*rule.Outcome)) *Plan {
+func Make(c *cluster.Cluster, before, after Side, grade func(*outcome.Record)) *Plan {
 	edit := compareManifests(c, before.Manifests, after.Manifests)
 	admitted := c.Apply(edit.earlier)
 	scanAll(c, admitted)
-	earlier := c.Outcome()
+	earlier := c.Record()
 	grade(earlier)
 	c.Forget()
 
@@ -48,16 +50,16 @@ func Make(c *cluster.Cluster, before, after Side, grade func(*rule.Outcome)) *Pl
 	}
 	problems := c.Install(after.Policies)
 	applied := c.Apply(edit.changed)
-	c.Delete(edit.removed, cluster.Cascade)
+	c.Delete(edit.removed, apiserver.Cascade)
 	scanAll(c, slices.Concat(standing, applied))
-	outcome := c.Outcome()
-	outcome.Reviews = append(carriedOver(earlier, outcome, c), outcome.Reviews...)
-	outcome.Diagnostics = slices.Concat(problems, outcome.Diagnostics)
-	grade(outcome)
+	record := c.Record()
+	record.Reviews = append(carriedOver(earlier, record, c), record.Reviews...)
+	record.Diagnostics = slices.Concat(problems, record.Diagnostics)
+	grade(record)
 
-	p := &Plan{Outcome: outcome, Objects: objectChanges(earlier, outcome, applied, edit.removed)}
-	p.Verdicts = flips(earlier, outcome, edit.replaced)
-	p.Denials = append(denials(earlier.Reviews, outcome.Reviews), latentDenials(c, earlier, outcome, standing, edit.unchanged)...)
+	p := &Plan{Outcome: record, Objects: objectChanges(earlier, record, applied, edit.removed)}
+	p.Verdicts = flips(earlier, record, edit.replaced)
+	p.Denials = append(denials(earlier.Reviews, record.Reviews), latentDenials(c, earlier, record, standing, edit.unchanged)...)
 	return p
 }
 
@@ -111,8 +113,8 @@ func scanAll(c *cluster.Cluster, admitted []*rule.Review) {
 }
 
 // carriedOver returns the earlier results that no scan renews and nothing has outdated.
-func carriedOver(earlier, outcome *rule.Outcome, c *cluster.Cluster) []*rule.Review {
-	same := unchangedPolicies(earlier, outcome)
+func carriedOver(earlier, record *outcome.Record, c *cluster.Cluster) []*rule.Review {
+	same := unchangedPolicies(earlier, record)
 	var carried []*rule.Review
 	for _, review := range earlier.Reviews {
 		stored := c.Get(review.Object.Key)
@@ -131,13 +133,13 @@ func carriedOver(earlier, outcome *rule.Outcome, c *cluster.Cluster) []*rule.Rev
 	return carried
 }
 
-func unchangedPolicies(earlier, outcome *rule.Outcome) map[kube.Key]bool {
+func unchangedPolicies(earlier, record *outcome.Record) map[kube.Key]bool {
 	old := map[kube.Key]*rule.Policy{}
 	for _, policy := range earlier.Policies {
 		old[policy.Key] = policy
 	}
 	same := map[kube.Key]bool{}
-	for _, policy := range outcome.Policies {
+	for _, policy := range record.Policies {
 		same[policy.Key] = old[policy.Key] != nil && value.Equal(old[policy.Key].Tree(), policy.Tree())
 	}
 	return same

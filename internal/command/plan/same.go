@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/cluster/background"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/diff"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -28,7 +27,7 @@ type Treatment struct {
 }
 
 // Compare holds two separate applies against each other, whatever the policies are called.
-func Compare(before, after *rule.Outcome) []Difference {
+func Compare(before, after *outcome.Record) []Difference {
 	earlier, current := treatments(before), treatments(after)
 	keys := slices.Concat(slices.Collect(maps.Keys(earlier)), slices.Collect(maps.Keys(current)))
 	for _, o := range slices.Concat(before.Objects, after.Objects) {
@@ -40,7 +39,7 @@ func Compare(before, after *rule.Outcome) []Difference {
 		was, is := earlier[key].of(find(before.Objects, key)), current[key].of(find(after.Objects, key))
 		d := Difference{Key: key, Before: was.treatment(), After: is.treatment()}
 		for i := range min(len(was.forms), len(is.forms)) {
-			if x, y := cluster.Essence(was.forms[i]), cluster.Essence(is.forms[i]); !value.Equal(x.Tree(), y.Tree()) {
+			if x, y := background.Essence(was.forms[i]), background.Essence(is.forms[i]); !value.Equal(x.Tree(), y.Tree()) {
 				d.Diff += diff.Brief(x, y)
 			}
 		}
@@ -75,9 +74,9 @@ func (f fate) treatment() Treatment {
 	return Treatment{Verdict: cmp.Or(strings.Join(f.verdicts, ", "), "absent"), Rules: f.rules}
 }
 
-func treatments(outcome *rule.Outcome) map[kube.Key]fate {
+func treatments(record *outcome.Record) map[kube.Key]fate {
 	fates := map[kube.Key]fate{}
-	for _, subject := range policyreport.Current(outcome) {
+	for _, subject := range record.Current() {
 		f, verdict := fates[subject.Object.Key], "admitted"
 		for _, entry := range subject.Entries {
 			if !entry.IsFinding() {

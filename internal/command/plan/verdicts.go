@@ -7,7 +7,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // Denial is an object that the cluster newly refuses.
@@ -18,11 +18,11 @@ type Denial struct {
 }
 
 // Causes returns the results that deny.
-func (d Denial) Causes() []policyreport.Entry {
-	var causes []policyreport.Entry
+func (d Denial) Causes() []outcome.Entry {
+	var causes []outcome.Entry
 	for i := range d.Review.Results {
 		if d.Review.Results[i].Denies {
-			causes = append(causes, policyreport.Entry{Result: &d.Review.Results[i], Review: d.Review})
+			causes = append(causes, outcome.Entry{Result: &d.Review.Results[i], Review: d.Review})
 		}
 	}
 	return causes
@@ -48,9 +48,9 @@ func denials(before, after []*rule.Review) []Denial {
 }
 
 // latentDenials finds the untouched manifests that a new or edited policy would refuse.
-func latentDenials(c *cluster.Cluster, earlier, outcome *rule.Outcome, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []Denial {
-	same := unchangedPolicies(earlier, outcome)
-	if !slices.ContainsFunc(outcome.Policies, func(p *rule.Policy) bool {
+func latentDenials(c *cluster.Cluster, earlier, record *outcome.Record, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []Denial {
+	same := unchangedPolicies(earlier, record)
+	if !slices.ContainsFunc(record.Policies, func(p *rule.Policy) bool {
 		return !same[p.Key] && slices.ContainsFunc(p.Rules, func(r rule.Rule) bool { return r.Meta().Phase <= rule.Validate })
 	}) {
 		return nil
@@ -72,7 +72,7 @@ func latentDenials(c *cluster.Cluster, earlier, outcome *rule.Outcome, standing 
 type Flip struct {
 	Before, After rule.Status // None where the rule gave no result
 	// Entry is the finding: today's if there is one, and else the earlier one.
-	policyreport.Entry
+	outcome.Entry
 }
 
 type verdictKey struct {
@@ -81,9 +81,9 @@ type verdictKey struct {
 }
 
 // verdicts returns the standing results by object and rule, one for each copy of the object.
-func verdicts(outcome *rule.Outcome, ignored map[kube.Copy]bool) map[verdictKey][]policyreport.Entry {
-	all := map[verdictKey][]policyreport.Entry{}
-	for _, subject := range policyreport.Current(outcome) {
+func verdicts(record *outcome.Record, ignored map[kube.Copy]bool) map[verdictKey][]outcome.Entry {
+	all := map[verdictKey][]outcome.Entry{}
+	for _, subject := range record.Current() {
 		for _, entry := range subject.Entries {
 			if !ignored[subject.Object.Copy()] || entry.Review.Operation == rule.Delete {
 				key := verdictKey{subject.Object.Key, entry.Rule.Policy.Key, entry.Rule.Name}
@@ -95,15 +95,15 @@ func verdicts(outcome *rule.Outcome, ignored map[kube.Copy]bool) map[verdictKey]
 }
 
 // standingOf counts a violation that the cluster lets through because it is old as what it is.
-func standingOf(e policyreport.Entry) rule.Status {
+func standingOf(e outcome.Entry) rule.Status {
 	if e.Cause == rule.CausePreexisting {
 		return rule.Fail
 	}
 	return e.Status
 }
 
-func flips(earlier, outcome *rule.Outcome, replaced map[kube.Copy]bool) []Flip {
-	before, after := verdicts(earlier, nil), verdicts(outcome, replaced)
+func flips(earlier, record *outcome.Record, replaced map[kube.Copy]bool) []Flip {
+	before, after := verdicts(earlier, nil), verdicts(record, replaced)
 	var all []Flip
 	for key, entries := range after {
 		for _, finding := range surplus(entries, before[key]) {
@@ -125,15 +125,15 @@ func flips(earlier, outcome *rule.Outcome, replaced map[kube.Copy]bool) []Flip {
 }
 
 // surplus returns the findings among entries that others do not have. Findings on the same copy pair up first.
-func surplus(entries, others []policyreport.Entry) []policyreport.Entry {
-	findings := slices.DeleteFunc(slices.Clone(entries), func(e policyreport.Entry) bool { return !e.IsFinding() })
+func surplus(entries, others []outcome.Entry) []outcome.Entry {
+	findings := slices.DeleteFunc(slices.Clone(entries), func(e outcome.Entry) bool { return !e.IsFinding() })
 	if len(findings) == 0 {
 		return nil
 	}
 	others = slices.Clone(others)
 	for _, anyCopy := range []bool{false, true} {
-		findings = slices.DeleteFunc(findings, func(e policyreport.Entry) bool {
-			twin := slices.IndexFunc(others, func(o policyreport.Entry) bool {
+		findings = slices.DeleteFunc(findings, func(e outcome.Entry) bool {
+			twin := slices.IndexFunc(others, func(o outcome.Entry) bool {
 				return standingOf(o) == standingOf(e) && (anyCopy || o.Review.Object.Copy() == e.Review.Object.Copy())
 			})
 			if twin >= 0 {
@@ -145,7 +145,7 @@ func surplus(entries, others []policyreport.Entry) []policyreport.Entry {
 	return findings
 }
 
-func otherStatus(entries []policyreport.Entry, finding policyreport.Entry) rule.Status {
+func otherStatus(entries []outcome.Entry, finding outcome.Entry) rule.Status {
 	for _, e := range entries {
 		if standingOf(e) != standingOf(finding) {
 			return standingOf(e)

@@ -42,12 +42,6 @@ func (r *Request) Subject() *kube.Object {
 	return r.Old
 }
 
-// Open returns the request with its objects open, as rules need them.
-func (r Request) Open() Request {
-	r.Object, r.Old = r.Object.Open(), r.Old.Open()
-	return r
-}
-
 // Tree returns the request as an AdmissionRequest, without the two objects.
 func (r *Request) Tree() map[string]any {
 	subject := r.Subject()
@@ -94,6 +88,14 @@ type User struct {
 	Groups              []string
 	Extra               map[string][]string
 	Roles, ClusterRoles []string // a role is "namespace:name"
+}
+
+// ServiceAccountUser returns the user as whom a service account sends requests.
+func ServiceAccountUser(namespace, name string) *User {
+	return &User{
+		Name:   "system:serviceaccount:" + namespace + ":" + name,
+		Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + namespace, "system:authenticated"},
+	}
 }
 
 // ServiceAccount returns the namespace and name of a user that is a service account.

@@ -11,7 +11,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/report/policyreport"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // CodeStale marks the warning about an entry that excuses nothing.
@@ -71,18 +71,18 @@ func isViolation(result *rule.Result) bool {
 }
 
 // stale returns the entries that an outcome disproves. A partial one speaks only for the objects that it judged.
-func (b *Baseline) stale(outcome *rule.Outcome, partial bool) map[entry]diag.Pos {
+func (b *Baseline) stale(record *outcome.Record, partial bool) map[entry]diag.Pos {
 	stale, judged := maps.Clone(b.entries), map[subject]bool{}
-	for _, review := range outcome.Reviews {
+	for _, review := range record.Reviews {
 		judged[b.subjectOf(review.Object)] = true
 		for i := range review.Results {
-			if e := (policyreport.Entry{Result: &review.Results[i], Review: review}); e.IsFinding() {
+			if e := (outcome.Entry{Result: &review.Results[i], Review: review}); e.IsFinding() {
 				delete(stale, b.entryOf(review, e.Result))
 			}
 		}
 	}
 	installed := map[string]bool{}
-	for _, policy := range outcome.Policies {
+	for _, policy := range record.Policies {
 		installed[policy.Path()] = true
 	}
 	maps.DeleteFunc(stale, func(e entry, _ diag.Pos) bool { return partial && (!judged[e.subject] || !installed[e.policy]) })
@@ -90,30 +90,30 @@ func (b *Baseline) stale(outcome *rule.Outcome, partial bool) map[entry]diag.Pos
 }
 
 // Stale warns of each entry whose violation is gone. Call it before Excuse.
-func (b *Baseline) Stale(outcome *rule.Outcome, partial bool) diag.List {
+func (b *Baseline) Stale(record *outcome.Record, partial bool) diag.List {
 	var warnings diag.List
-	for e, at := range b.stale(outcome, partial) {
+	for e, at := range b.stale(record, partial) {
 		warnings.Warnf(at, CodeStale, "stale entry: %s in %s no longer violates %s", e.object, cmp.Or(e.root, "the cluster"), e.policy)
 	}
 	return warnings
 }
 
 // Update adds the violations of an outcome, and removes the stale entries.
-func (b *Baseline) Update(outcome *rule.Outcome, partial bool) (added, removed int) {
-	for e := range b.stale(outcome, partial) {
+func (b *Baseline) Update(record *outcome.Record, partial bool) (added, removed int) {
+	for e := range b.stale(record, partial) {
 		delete(b.entries, e)
 		removed++
 	}
 	kept := len(b.entries)
-	eachViolation(outcome, func(review *rule.Review, result *rule.Result) {
+	eachViolation(record, func(review *rule.Review, result *rule.Result) {
 		b.entries[b.entryOf(review, result)] = diag.InFile(b.file, 0)
 	})
 	return len(b.entries) - kept, removed
 }
 
 // Excuse turns the listed violations into skips. It counts them, and those among them for which a cluster denies.
-func (b *Baseline) Excuse(outcome *rule.Outcome) (excused, denying int) {
-	eachViolation(outcome, func(review *rule.Review, result *rule.Result) {
+func (b *Baseline) Excuse(record *outcome.Record) (excused, denying int) {
+	eachViolation(record, func(review *rule.Review, result *rule.Result) {
 		if _, listed := b.entries[b.entryOf(review, result)]; !listed {
 			return
 		}
@@ -125,8 +125,8 @@ func (b *Baseline) Excuse(outcome *rule.Outcome) (excused, denying int) {
 	return excused, denying
 }
 
-func eachViolation(outcome *rule.Outcome, do func(*rule.Review, *rule.Result)) {
-	for _, review := range outcome.Reviews {
+func eachViolation(record *outcome.Record, do func(*rule.Review, *rule.Result)) {
+	for _, review := range record.Reviews {
 		for i := range review.Results {
 			if isViolation(&review.Results[i]) {
 				do(review, &review.Results[i])

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 )
 
@@ -21,7 +22,7 @@ func TestAWrittenEntryExcusesItsObjectAndNoOther(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.OneOf(rapid.Just("*"), rapid.String()).Draw(t, "name")
 		written := New(file)
-		written.Update(&rule.Outcome{Reviews: []*rule.Review{failing(name)}}, false)
+		written.Update(&outcome.Record{Reviews: []*rule.Review{failing(name)}}, false)
 		if err := written.Write(); err != nil {
 			t.Fatal(err)
 		}
@@ -31,7 +32,7 @@ func TestAWrittenEntryExcusesItsObjectAndNoOther(t *testing.T) {
 			t.Fatal(err)
 		}
 		known, other := failing(name), failing(name+"x")
-		read.Excuse(&rule.Outcome{Reviews: []*rule.Review{known, other}})
+		read.Excuse(&outcome.Record{Reviews: []*rule.Review{known, other}})
 		if known.Results[0].Status != rule.Skip || other.Results[0].Status != rule.Fail {
 			t.Errorf("got %s and %s, want skip and fail, from\n%s", known.Results[0].Status, other.Results[0].Status, data)
 		}

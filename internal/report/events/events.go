@@ -11,20 +11,21 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
+	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
 // Of returns the v1 Events of a run: those of reviews, then of the controllers'
 // writes, then of failed UpdateRequests. An event that repeats appears once.
-func Of(outcome *rule.Outcome) []*kube.Object {
-	r := &recorder{now: outcome.Now, seen: map[string]bool{}}
-	for _, review := range outcome.Reviews {
+func Of(record *outcome.Record) []*kube.Object {
+	r := &recorder{now: record.Now, seen: map[string]bool{}}
+	for _, review := range record.Reviews {
 		r.review(review)
 	}
-	for _, change := range outcome.Changes {
+	for _, change := range record.Changes {
 		r.change(change)
 	}
-	for _, request := range outcome.Requests {
-		if request.State == rule.RequestFailed {
+	for _, request := range record.Requests {
+		if request.State == outcome.RequestFailed {
 			r.failedRequest(request)
 		}
 	}
@@ -110,25 +111,25 @@ func (r *recorder) applied(e event, object *kube.Object, results []rule.Result) 
 	r.record(e, results[0].Rule.Policy.Object, object, message)
 }
 
-func (r *recorder) change(change rule.Change) {
+func (r *recorder) change(change outcome.Change) {
 	if change.Rule == nil {
 		return
 	}
 	policy, object := change.Rule.Policy.Object, change.Subject()
 	switch {
-	case change.Action == rule.Generated:
+	case change.Action == outcome.Generated:
 		e := event{applied, "kyverno-generate", "Resource Generated"}
 		r.record(e, policy, object, "resource generated")
 		r.record(e, object, policy, fmt.Sprintf("Created %s %s as a result of applying policy %s", object.Kind, object.Name, change.Rule.ID()))
-	case change.Action == rule.Patched:
+	case change.Action == outcome.Patched:
 		r.record(event{applied, "kyverno-mutate", "Resource Mutated"}, object, policy, "policy "+change.Rule.ID()+" applied")
-	case change.Action == rule.Deleted && change.Rule.Phase == rule.Cleanup:
+	case change.Action == outcome.Deleted && change.Rule.Phase == rule.Cleanup:
 		r.record(event{applied, "kyverno-cleanup", "Resource Cleaned Up"}, policy, object,
 			"successfully cleaned up the target resource "+object.String())
 	}
 }
 
-func (r *recorder) failedRequest(request *rule.UpdateRequest) {
+func (r *recorder) failedRequest(request *outcome.UpdateRequest) {
 	e := event{policyError, "kyverno-generate", "None"}
 	name := request.Policy.Path()
 	var triggers []*kube.Object

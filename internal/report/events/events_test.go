@@ -10,13 +10,14 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-func describe(outcome *rule.Outcome) []string {
+func describe(record *outcome.Record) []string {
 	var lines []string
-	for _, event := range Of(outcome) {
+	for _, event := range Of(record) {
 		tree := event.Tree()
 		lines = append(lines, fmt.Sprintf("%s %s %s on %s in %s, %s: %s", tree["reportingComponent"], tree["type"], tree["reason"],
 			value.StringAt(tree, "involvedObject", "name"), event.Namespace, tree["action"], tree["message"]))
@@ -25,8 +26,8 @@ func describe(outcome *rule.Outcome) []string {
 }
 
 func TestOf(t *testing.T) {
-	outcome := outcometest.Sample(t)
-	outcome.Reviews[1].Results = outcome.Reviews[1].Results[:3] // a mutation, and one failure twice
+	record := outcometest.Sample(t)
+	record.Reviews[1].Results = record.Reviews[1].Results[:3] // a mutation, and one failure twice
 	want := []string{
 		"kyverno-admission Normal PolicyApplied on no-latest in default, Resource Passed: Namespace shop: pass",
 		"kyverno-admission Normal PolicyApplied on inject in default, Resource Mutated: Pod shop/web is successfully mutated",
@@ -37,7 +38,7 @@ func TestOf(t *testing.T) {
 		"kyverno-generate Normal PolicyApplied on deny in shop, Resource Generated: Created NetworkPolicy deny as a result of applying policy deny-all/netpol",
 		"kyverno-mutate Warning PolicyError on stamp in default, None: policy stamp/rotated error: no target named ***",
 	}
-	if diff := cmp.Diff(want, describe(outcome)); diff != "" {
+	if diff := cmp.Diff(want, describe(record)); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -53,15 +54,15 @@ func TestException(t *testing.T) {
 		"kyverno-scan Normal PolicySkipped on legacy in ops, Resource Passed: resource Pod shop/web was skipped from policy rule owners/team",
 		"kyverno-scan Normal PolicySkipped on owners in default, Resource Passed: resource Pod shop/web was skipped from rule team due to policy exceptions ops/legacy",
 	}
-	if diff := cmp.Diff(want, describe(&rule.Outcome{Reviews: []*rule.Review{review}})); diff != "" {
+	if diff := cmp.Diff(want, describe(&outcome.Record{Reviews: []*rule.Review{review}})); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 
 func TestLongMessagesAreCut(t *testing.T) {
-	outcome := outcometest.Sample(t)
-	outcome.Requests[1].Message = strings.Repeat("é", maxMessage)
-	all := Of(outcome)
+	record := outcometest.Sample(t)
+	record.Requests[1].Message = strings.Repeat("é", maxMessage)
+	all := Of(record)
 	message := value.StringAt(all[len(all)-1].Tree(), "message")
 	if len(message) > maxMessage || !utf8.ValidString(message) || !strings.HasSuffix(message, "é...") {
 		t.Errorf("got %d bytes: %q", len(message), message)

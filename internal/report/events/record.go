@@ -57,7 +57,9 @@ func (r *recorder) record(e event, involved, related *kube.Object, message strin
 	}
 	r.seen[id] = true
 	tree["metadata"] = map[string]any{"name": eventName(involved.Name, id), "namespace": cmp.Or(involved.Namespace, "default")}
-	r.objects = append(r.objects, kube.New(tree, nil).Rest())
+	object := kube.New(tree, nil)
+	object.Pack()
+	r.objects = append(r.objects, object)
 }
 
 // eventName follows the custom of name.suffix, for a name that may hold more than an Event's can.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -36,8 +37,8 @@ func (r *Report) Encode(e Encoder) {
 	r.encodeMetadata(e)
 	r.encodeScope(e)
 
-	var summary Summary
-	summary.add(r.entries)
+	var summary outcome.Summary
+	summary.Add(r.entries)
 	e.Map("summary")
 	for status := rule.Pass; status <= rule.Skip; status++ {
 		e.Int(status.String(), int64(summary[status]))
@@ -111,7 +112,7 @@ func encodeReference(e Encoder, key string, o *kube.Object, namespace, uid strin
 	e.End()
 }
 
-func (r *Report) encodeResult(e Encoder, entry Entry) {
+func (r *Report) encodeResult(e Encoder, entry outcome.Entry) {
 	policy := entry.Rule.Policy
 	e.String("policy", policy.Path())
 	optional(e, "rule", entry.Rule.Name)
@@ -141,7 +142,7 @@ func source(policy *rule.Policy) string {
 	return "kyverno"
 }
 
-func encodeProperties(e Encoder, entry Entry) {
+func encodeProperties(e Encoder, entry outcome.Entry) {
 	at := entry.Locate()
 	e.Map("properties")
 	e.String("file", at.File)
@@ -167,9 +168,9 @@ func encodeProperties(e Encoder, entry Entry) {
 }
 
 // Objects returns the reports as objects.
-func Objects(outcome *rule.Outcome, opts Options) []*kube.Object {
+func Objects(reports []*Report) []*kube.Object {
 	var objects []*kube.Object
-	for _, report := range Group(outcome, opts) {
+	for _, report := range reports {
 		tree := map[string]any{}
 		report.Encode(&treeEncoder{open: []openNode{{fields: tree}}})
 		objects = append(objects, kube.New(tree, nil))

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/parallel"
 )
 
@@ -51,10 +51,7 @@ type Options struct {
 	Scope       Scope
 	ChunkSize   int  // below 1, DefaultChunkSize
 	OpenReports bool // openreports.io instead of wgpolicyk8s.io
-	// Live keeps only what a cluster would: nothing of a denied request, or
-	// of an object or a policy that is gone.
-	Live    bool
-	Workers int
+	Workers     int
 }
 
 // Report is one PolicyReport or, without a namespace, one ClusterPolicyReport.
@@ -62,7 +59,7 @@ type Report struct {
 	name, namespace string
 	object          *kube.Object // for a report about one object
 	chart           string       // for a report about a Helm chart
-	entries         []Entry
+	entries         []outcome.Entry
 	now             time.Time
 	openReports     bool
 }
@@ -71,8 +68,8 @@ type Report struct {
 func (r *Report) Len() int { return len(r.entries) }
 
 // Group returns the reports, by namespace first. Their results are ordered by object, file, policy and rule.
-func Group(outcome *rule.Outcome, opts Options) []*Report {
-	subjects := orderedSubjects(outcome, opts)
+func Group(subjects []*outcome.Subject, now time.Time, opts Options) []*Report {
+	subjects = ordered(subjects, opts.Workers)
 	var reports []*Report
 	if opts.Scope == "" || opts.Scope == ByResource {
 		reports = byResource(subjects)
@@ -83,26 +80,24 @@ func Group(outcome *rule.Outcome, opts Options) []*Report {
 		reports = chunked(merged(subjects, opts.Scope), opts.ChunkSize)
 	}
 	for _, report := range reports {
-		report.now, report.openReports = outcome.Now, opts.OpenReports
+		report.now, report.openReports = now, opts.OpenReports
 	}
 	return reports
 }
 
-func orderedSubjects(outcome *rule.Outcome, opts Options) []*Subject {
-	list := Current
-	if opts.Live {
-		list = live
-	}
-	subjects := slices.DeleteFunc(list(outcome), func(s *Subject) bool { return len(s.Entries) == 0 })
-	slices.SortStableFunc(subjects, func(a, b *Subject) int {
+// ordered returns sorted copies of the subjects that have results.
+func ordered(subjects []*outcome.Subject, workers int) []*outcome.Subject {
+	subjects = slices.DeleteFunc(slices.Clone(subjects), func(s *outcome.Subject) bool { return len(s.Entries) == 0 })
+	slices.SortStableFunc(subjects, func(a, b *outcome.Subject) int {
 		if order := a.Object.Compare(b.Object.Key); order != 0 {
 			return order
 		}
 		x, y := a.Object.Pos().Locate(), b.Object.Pos().Locate()
 		return cmp.Or(cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
 	})
-	parallel.For(opts.Workers, len(subjects), func(i int) {
-		slices.SortStableFunc(subjects[i].Entries, func(a, b Entry) int {
+	parallel.For(workers, len(subjects), func(i int) {
+		subjects[i] = &outcome.Subject{Object: subjects[i].Object, Entries: slices.Clone(subjects[i].Entries)}
+		slices.SortStableFunc(subjects[i].Entries, func(a, b outcome.Entry) int {
 			if a.Rule.Policy != b.Rule.Policy {
 				return cmp.Or(strings.Compare(a.Rule.Policy.Path(), b.Rule.Policy.Path()), strings.Compare(a.Rule.Name, b.Rule.Name))
 			}
@@ -112,7 +107,7 @@ func orderedSubjects(outcome *rule.Outcome, opts Options) []*Subject {
 	return subjects
 }
 
-func byResource(subjects []*Subject) []*Report {
+func byResource(subjects []*outcome.Subject) []*Report {
 	var reports []*Report
 	var last *Report
 	for _, subject := range subjects {
@@ -127,7 +122,7 @@ func byResource(subjects []*Subject) []*Report {
 	return reports
 }
 
-func merged(subjects []*Subject, scope Scope) []*Report {
+func merged(subjects []*outcome.Subject, scope Scope) []*Report {
 	type groupID struct{ namespace, chart, policy string }
 	groups := map[groupID]*Report{}
 	var reports []*Report

@@ -8,13 +8,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
 func TestScopes(t *testing.T) {
-	outcome := outcometest.Sample(t)
-	namespace, pod, secret := outcome.Reviews[0].Object.UID(), outcome.Reviews[1].Object.UID(), outcome.Reviews[2].Object.UID()
+	record := outcometest.Sample(t)
+	namespace, pod, secret := record.Reviews[0].Object.UID(), record.Reviews[1].Object.UID(), record.Reviews[2].Object.UID()
 	const chart = "PolicyReport shop/kyverno-policyreport-web-1.0.0-7-"
 	for _, tt := range []struct {
 		name string
@@ -24,8 +25,8 @@ func TestScopes(t *testing.T) {
 		{"a report for an object never splits", Options{ChunkSize: 1}, []string{
 			"ClusterPolicyReport " + namespace + " 2", "PolicyReport shop/" + pod + " 5", "PolicyReport shop/" + secret + " 1",
 		}},
-		{"a cluster has no report for a denied object", Options{Live: true, OpenReports: true}, []string{
-			"ClusterReport " + namespace + " 2", "Report shop/" + pod + " 5",
+		{"openreports", Options{OpenReports: true}, []string{
+			"ClusterReport " + namespace + " 2", "Report shop/" + pod + " 5", "Report shop/" + secret + " 1",
 		}},
 		{"namespace", Options{Scope: ByNamespace, ChunkSize: 4}, []string{
 			"ClusterPolicyReport kyverno-clusterpolicyreport 2",
@@ -38,7 +39,7 @@ func TestScopes(t *testing.T) {
 		}},
 	} {
 		var got []string
-		for _, report := range Objects(outcome, tt.opts) {
+		for _, report := range Objects(Group(record.Current(), record.Now, tt.opts)) {
 			got = append(got, fmt.Sprint(report.Key, " ", len(value.ListAt(report.Tree(), "results"))))
 		}
 		if diff := cmp.Diff(tt.want, got); diff != "" {
@@ -66,8 +67,8 @@ func TestWhichResultsStand(t *testing.T) {
 		{"a denied deletion does not", rule.Review{Operation: rule.Delete, Object: dev, Denial: "no"}, "dev:a:fail dev:b:fail"},
 	} {
 		var got []string
-		outcome := &rule.Outcome{Reviews: []*rule.Review{outcometest.Created(dev, fail(b), fail(a)), &tt.later}}
-		for _, report := range Group(outcome, Options{}) {
+		record := &outcome.Record{Reviews: []*rule.Review{outcometest.Created(dev, fail(b), fail(a)), &tt.later}}
+		for _, report := range Group(record.Current(), record.Now, Options{}) {
 			for _, entry := range report.entries {
 				got = append(got, fmt.Sprintf("%s:%s:%s", entry.Locate().File, entry.Rule.Policy.Name, entry.Status))
 			}
@@ -86,7 +87,8 @@ func TestResultFields(t *testing.T) {
 	review := outcometest.Created(outcometest.Object(t, "pod.yaml", "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web"),
 		rule.Result{Rule: meta, Status: rule.Warn, Detail: &rule.Detail{Path: value.Path{"metadata", "name"}}})
 	review.Process = rule.BackgroundScan
-	got := value.MapAt(Objects(&rule.Outcome{Reviews: []*rule.Review{review}}, Options{})[0].Tree(), "results", "0")
+	record := &outcome.Record{Reviews: []*rule.Review{review}}
+	got := value.MapAt(Objects(Group(record.Current(), record.Now, Options{}))[0].Tree(), "results", "0")
 	want := `{"category":"Cost","policy":"shop/p","properties":{"file":"pod.yaml","line":"4","owner":"ops","process":"background scan"},` +
 		`"result":"warn","scored":false,"source":"KyvernoValidatingPolicy"}`
 	if got := value.JSON(value.Without(got, "timestamp")); got != want {

@@ -10,6 +10,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -44,8 +45,8 @@ type described struct {
 
 func (d described) Meta() *rule.Meta { return d.meta }
 
-// Sample returns an outcome with something of everything. Its Secret holds "hunter2".
-func Sample(tb testing.TB) *rule.Outcome {
+// Sample returns a record with something of everything. Its Secret holds "hunter2".
+func Sample(tb testing.TB) *outcome.Record {
 	tb.Helper()
 	tag, team := Rule(tb, "no-latest", "tag", rule.Validate), Rule(tb, "owners", "team", rule.Validate)
 	inject, deny := Rule(tb, "inject", "proxy", rule.Mutate), Rule(tb, "deny-all", "netpol", rule.Generate)
@@ -88,24 +89,24 @@ spec:
 		rule.Result{Rule: tag, Status: rule.Pass})
 	generated := kube.New(Object(tb, "-", "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny, namespace: shop}}").Tree(), nil)
 
-	return &rule.Outcome{
+	return &outcome.Record{
 		Now:      time.Unix(1_800_000_000, 0),
 		Policies: []*rule.Policy{tag.Policy, team.Policy, inject.Policy, deny.Policy, stamp.Policy},
 		Reviews:  []*rule.Review{shop, web, db},
 		Objects:  []*kube.Object{namespace, generated, injected},
-		Changes:  []rule.Change{{Action: rule.Generated, After: generated, Rule: deny, Trigger: namespace}},
-		Requests: []*rule.UpdateRequest{
+		Changes:  []outcome.Change{{Action: outcome.Generated, After: generated, Rule: deny, Trigger: namespace}},
+		Requests: []*outcome.UpdateRequest{
 			{
-				Name: "ur-1", Policy: deny.Policy, Jobs: []rule.Job{{Rule: described{meta: deny}, Trigger: namespace}},
+				Name: "ur-1", Policy: deny.Policy, Jobs: []outcome.Job{{Rule: described{meta: deny}, Trigger: namespace}},
 				Admission: &rule.Request{
 					Operation: rule.Create, Object: namespace, Kind: catalog.Kind(namespace.GVK()),
 					User: &rule.User{Name: "ann", Groups: []string{"dev"}, ClusterRoles: []string{"edit"}},
 				},
-				State: rule.Completed, Generated: []*kube.Object{generated},
+				State: outcome.Completed, Generated: []*kube.Object{generated},
 			},
 			{
-				Name: "ur-2", Policy: stamp.Policy, Jobs: []rule.Job{{Rule: described{meta: stamp}, Trigger: secret}},
-				State: rule.RequestFailed, Message: "no target named hunter2", Retries: 4,
+				Name: "ur-2", Policy: stamp.Policy, Jobs: []outcome.Job{{Rule: described{meta: stamp}, Trigger: secret}},
+				State: outcome.RequestFailed, Message: "no target named hunter2", Retries: 4,
 			},
 		},
 	}

@@ -69,7 +69,7 @@ func (r *Replayer) Run(doc loader.Document) *testrun.Test {
 	opts := r.base
 	crds, problems := r.crdsAbove(dir)
 	test.Problems.Join(problems)
-	opts.CRDs = slices.Concat(crds.Objects, opts.CRDs)
+	opts.Store.CRDs = slices.Concat(crds.Objects, opts.Store.CRDs)
 	for scenario := 0; scenario < max(len(spec.Scenarios), 1) && test.State() == testrun.Passed; scenario++ {
 		(&replay{test: test, spec: spec, metadata: decoded.Metadata, dir: dir}).run(opts, scenario)
 	}

@@ -28,7 +28,7 @@ func (r *replay) await(f *frame, v verb, a *action, want *kube.Object) error {
 		if _, missed := errors.AsType[*miss](err); !missed || left <= 0 {
 			return err
 		}
-		r.server.Wait(min(pause, left))
+		r.cluster.Wait(min(pause, left))
 		left -= pause
 	}
 }
@@ -40,7 +40,7 @@ func (r *replay) candidates(want *kube.Object) []*kube.Object {
 	}
 	name := value.StringAt(want.Tree(), "metadata", "name")
 	var found []*kube.Object
-	for _, o := range r.server.Read(want.GroupKind(), want.Namespace) {
+	for _, o := range r.read(want.GroupKind(), want.Namespace) {
 		if name == o.Name || name == "" && hasLabels(o, want.Labels()) {
 			found = append(found, o.With(want.APIVersion(), "apiVersion"))
 		}

@@ -27,7 +27,7 @@ type replay struct {
 	spec     *testSpec
 	metadata map[string]any
 	dir      string
-	server   *cluster.Server
+	cluster  *cluster.Live
 	draws    uint64
 }
 
@@ -48,7 +48,7 @@ func (m *miss) Error() string { return m.problem }
 
 func missf(format string, args ...any) *miss { return &miss{problem: fmt.Sprintf(format, args...)} }
 
-func (r *replay) Now() time.Time { return r.server.Now() }
+func (r *replay) Now() time.Time { return r.cluster.Now() }
 
 func (r *replay) Seed() uint64 {
 	r.draws++
@@ -57,7 +57,7 @@ func (r *replay) Seed() uint64 {
 
 func (r *replay) run(opts cluster.Options, scenario int) {
 	namespace := cmp.Or(r.spec.Namespace, "chainsaw-"+kube.DeriveUID(r.test.Name)[:8])
-	r.server = cluster.NewServer(opts)
+	r.cluster = cluster.NewLive(opts)
 	f := frame{template: true, assertTimeout: defaultTimeout, errorTimeout: defaultTimeout}
 	f.Evaluator = assert.Evaluator{Host: r, Bindings: assert.Bindings{
 		"namespace": namespace,
@@ -73,12 +73,12 @@ func (r *replay) run(opts cluster.Options, scenario int) {
 
 	for i := 0; i < len(r.spec.Steps) && r.test.State() == testrun.Passed; i++ {
 		r.runStep(f, i)
-		r.server.AwaitSchedules()
+		r.cluster.AwaitSchedules()
 	}
-	r.test.Unsupported = cmp.Or(r.test.Unsupported, r.server.Unavailable())
-	outcome := r.server.Outcome()
-	r.test.Policies = append(r.test.Policies, outcome.Policies...)
-	for _, review := range outcome.Reviews {
+	r.test.Unsupported = cmp.Or(r.test.Unsupported, r.cluster.Unavailable())
+	record := r.cluster.Record()
+	r.test.Policies = append(r.test.Policies, record.Policies...)
+	for _, review := range record.Reviews {
 		r.test.Seen = append(r.test.Seen, review.Results...)
 	}
 }
@@ -91,9 +91,9 @@ func (r *replay) createNamespace(f *frame, name string) error {
 	namespace := kube.NewNamespace(name)
 	namespace = namespace.WithTree(value.Merge(namespace.Tree(), value.MapAt(template)))
 	f.Bindings = f.Bindings.With("namespace", namespace.Name)
-	r.server.SetNamespace(namespace.Name)
-	if r.server.Get(namespace.Key) == nil {
-		_, err = r.server.Write(namespace, false)
+	r.cluster.SetNamespace(namespace.Name)
+	if r.cluster.Get(namespace.Key) == nil {
+		_, err = r.cluster.Write(namespace, false)
 	}
 	return err
 }
@@ -144,7 +144,7 @@ func (r *replay) runStep(f frame, index int) {
 	for i, o := range slices.Concat(s.Try, s.Finally) {
 		f.Bindings = f.Bindings.With("operation", map[string]any{"id": int64(i + 1)})
 		if o.Sleep != nil {
-			r.server.Wait(o.Sleep.Duration.Duration)
+			r.cluster.Wait(o.Sleep.Duration.Duration)
 		}
 		for v, a := range o.actions() {
 			if !r.runAction(&f, name, v, a) && !o.ContinueOnError {
@@ -248,7 +248,7 @@ func (r *replay) perform(f *frame, v verb, a *action, doc actionDocument) (subje
 	}
 	o := kube.New(tree, doc.at.Source)
 	if o.Kind != "" {
-		o = r.server.Place(o)
+		o = r.cluster.Place(o)
 	} else if !checks {
 		return "", nil, errors.New("the document has no kind")
 	}

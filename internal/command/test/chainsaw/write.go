@@ -21,7 +21,7 @@ func (r *replay) write(f *frame, v verb, a *action, o *kube.Object) (any, error)
 }
 
 func (r *replay) writeOnce(f *frame, v verb, a *action, o *kube.Object) (any, error) {
-	stored := r.server.Get(o.Key)
+	stored := r.cluster.Get(o.Key)
 	if value.StringAt(o.Tree(), "metadata", "name") == "" {
 		stored = nil
 	}
@@ -33,7 +33,7 @@ func (r *replay) writeOnce(f *frame, v verb, a *action, o *kube.Object) (any, er
 	case stored != nil && v != verbUpdate:
 		o = stored.WithTree(value.Merge(stored.Tree(), o.Tree()))
 	}
-	admitted, err := r.server.Write(o, a.DryRun)
+	admitted, err := r.cluster.Write(o, a.DryRun)
 	if err != nil {
 		return nil, f.expect(a, o, err)
 	}
@@ -42,7 +42,7 @@ func (r *replay) writeOnce(f *frame, v verb, a *action, o *kube.Object) (any, er
 
 func (r *replay) remove(f *frame, a *action, want *kube.Object) error {
 	for _, o := range r.candidates(want) {
-		err := r.server.Remove(o.Key, cmp.Or(a.Propagation, f.propagation) == "Orphan")
+		err := r.cluster.Remove(o.Key, cmp.Or(a.Propagation, f.propagation) == "Orphan")
 		if err = f.expect(a, o, err); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func (f *frame) expect(a *action, o *kube.Object, outcome error) error {
 	summary := "it was admitted"
 	if outcome != nil {
 		text, summary = outcome.Error(), redact.Text(outcome.Error(), o)
-		if _, refused := errors.AsType[cluster.Refusal](outcome); !refused {
+		if _, refused := errors.AsType[cluster.Denial](outcome); !refused {
 			return missf("%s", summary)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/cluster/background"
 	"github.com/kpol-dev/kpol/internal/command/test/testrun"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -82,7 +82,7 @@ func missing(w *row, why string) testrun.Check {
 func normalized(o, want *kube.Object) *kube.Object {
 	tree := o.Tree()
 	for name := range o.Labels() {
-		if strings.HasPrefix(name, cluster.LabelPrefix) || name == cluster.ManagedByLabel && want.Labels().Get(name) == "kyverno" {
+		if strings.HasPrefix(name, background.LabelPrefix) || name == background.ManagedByLabel && want.Labels().Get(name) == "kyverno" {
 			tree = value.Without(tree, "metadata", "labels", name)
 		}
 	}

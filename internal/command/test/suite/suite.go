@@ -13,7 +13,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/command/test/testrun"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/diag/decode"
-	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/input/fixture"
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -128,8 +128,8 @@ func (r *runner) load(names ...string) []*kube.Object {
 func (r *runner) setUp() {
 	problems := &r.test.Problems
 	opts := r.Cluster
-	opts.Conventions, opts.NoDefaults, opts.Workers = rule.KyvernoCLI(), true, 1
-	opts.User = fixture.ReadUser(fixture.Resolve(r.dir, r.spec.UserInfo), problems)
+	opts.Admission.Conventions, opts.Admission.NoDefaults, opts.Workers = rule.KyvernoCLI(), true, 1
+	opts.Client.User = fixture.ReadUser(fixture.Resolve(r.dir, r.spec.UserInfo), problems)
 	opts.Outside.NoAPI = len(r.spec.ClusterResources) == 0
 	r.spec.Configure(&opts, r.dir, problems)
 	if r.values = r.spec.Values; r.values == nil {
@@ -147,10 +147,10 @@ func (r *runner) setUp() {
 	for _, row := range r.spec.Results {
 		content = append(content, r.load(row.CloneSource)...)
 	}
-	opts.CRDs = slices.Concat(opts.CRDs, docs, resources, content)
+	opts.Store.CRDs = slices.Concat(opts.Store.CRDs, docs, resources, content)
 
 	r.cluster = cluster.New(opts)
-	problems.Join(r.cluster.Install(slices.DeleteFunc(docs, func(o *kube.Object) bool { return !engine.Takes(o) })))
+	problems.Join(r.cluster.Install(slices.DeleteFunc(docs, func(o *kube.Object) bool { return !policydoc.Is(o) })))
 	r.cluster.Seed(content)
 	r.addSubjects(resources)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/report"
 )
@@ -109,6 +110,6 @@ func (c Coverage) WriteText(w io.Writer) error {
 		}
 	}
 	seen, total := c.count()
-	fmt.Fprintf(out, "coverage: %.1f%%, %d of %d outcomes of %s\n", c.Percent(), seen, total, report.Count(len(c.rules), "rule", "rules"))
+	fmt.Fprintf(out, "coverage: %.1f%%, %d of %d outcomes of %s\n", c.Percent(), seen, total, diag.Count(len(c.rules), "rule", "rules"))
 	return out.Flush()
 }

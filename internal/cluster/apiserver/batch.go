@@ -1,0 +1,108 @@
+package apiserver
+
+import (
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+)
+
+// Apply creates or updates objects for the client as one batch, and returns their reviews.
+// CRDs and Namespaces go first. No rule sees a verdict from its own wave, so the
+// order of the objects does not matter.
+func (s *Server) Apply(objects []*kube.Object) []*rule.Review {
+	s.Store.LearnKinds(objects)
+	var foundations, rest []*kube.Object
+	for _, o := range objects {
+		if o.IsCRD() || o.IsNamespace() {
+			foundations = append(foundations, o)
+		} else {
+			rest = append(rest, o)
+		}
+	}
+	return append(s.wave(foundations), s.wave(rest)...)
+}
+
+// wave admits objects together. It empties the slice.
+func (s *Server) wave(objects []*kube.Object) []*rule.Review {
+	batch := make([]*Request, len(objects))
+	parallel.For(s.Workers, len(objects), func(i int) {
+		batch[i], objects[i] = s.newWrite(objects[i], nil), nil // its written form can go
+		batch[i].Review.Release()
+	})
+	slices.SortStableFunc(batch, func(a, b *Request) int { return kube.Order(a.Subject(), b.Subject()) })
+
+	s.mutateAll(batch)
+	s.validateAll(batch)
+
+	reviews := make([]*rule.Review, len(batch))
+	for i, r := range batch {
+		if reviews[i] = r.Review; r.Review.Denied() {
+			s.unstage(r, r.Subject().Key)
+		}
+	}
+	for _, r := range batch {
+		s.commit(r)
+	}
+	return reviews
+}
+
+func (s *Server) mutateAll(batch []*Request) {
+	s.stage(batch)
+	namespacesSettled := !slices.ContainsFunc(batch, func(r *Request) bool { return r.Subject().IsNamespace() })
+	arrivedAs := make([]kube.Key, len(batch))
+	parallel.ForWorker(s.Workers, len(batch), func() func(int) {
+		early := earlyValidator{waiting: map[kube.Kind]bool{}}
+		return func(i int) {
+			r, world := batch[i], s.stagedWorld(batch[i])
+			arrivedAs[i] = r.Subject().Key
+			if s.run(s.chain.mutating, r, world); namespacesSettled {
+				early.try(r, world)
+			}
+			r.Review.Release()
+		}
+	})
+	for i, r := range batch {
+		if r.Subject().Key != arrivedAs[i] { // a mutation renamed it
+			s.unstage(r, arrivedAs[i])
+			r.Stored = s.Store.Get(r.Subject().Key)
+		}
+	}
+}
+
+func (s *Server) validateAll(batch []*Request) {
+	s.stage(batch)
+	parallel.For(s.Workers, len(batch), func(i int) {
+		if r := batch[i]; !r.finished {
+			s.run(s.chain.validating, r, s.stagedWorld(r))
+			r.finish()
+		}
+	})
+}
+
+// stage puts the batch into the store, where lookups find it.
+func (s *Server) stage(batch []*Request) {
+	var copies []*kube.Object
+	for _, r := range batch {
+		if !r.persists() {
+			continue
+		}
+		if len(copies) > 0 && copies[0].Key != r.Object.Key {
+			copies = nil
+		}
+		copies = append(copies, r.Object)
+		s.Store.Put(r.Object)
+		s.Store.SetCopies(r.Object.Key, copies)
+	}
+}
+
+func (s *Server) unstage(r *Request, key kube.Key) {
+	switch {
+	case !r.persists():
+	case r.Stored != nil:
+		s.Store.Put(r.Stored)
+	default:
+		s.Store.Withdraw(key)
+	}
+}

@@ -1,0 +1,154 @@
+// Package apiserver takes requests through admission into a store, and answers the
+// lookups of rules from it. Controllers learn of each admitted request through Watch.
+// A Server belongs to one goroutine, and uses the other cores itself where the
+// outcome cannot depend on their number.
+package apiserver
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/kpol-dev/kpol/internal/cluster/store"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine"
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
+	"github.com/kpol-dev/kpol/internal/parallel"
+)
+
+// Options describe a server.
+type Options struct {
+	Now       time.Time
+	Workers   int
+	Client    Client
+	Admission Admission
+	Outside   Outside
+}
+
+// Client says how the manifests are sent.
+type Client struct {
+	Namespace string     // for objects that name none; "default" if empty
+	User      *rule.User // may be nil
+	// Operation replaces CREATE for objects without a twin, each being its own old object.
+	Operation rule.Operation
+	// Subresources says which kinds of object are requests to another kind's subresource.
+	Subresources map[schema.GroupVersionKind]Subresource
+}
+
+// Subresource is a part of a parent kind, such as a Deployment's scale.
+type Subresource struct {
+	Parent kube.Kind
+	Name   string
+}
+
+// Admission says what requests go through.
+type Admission struct {
+	// NoDefaults leaves objects as they are written.
+	NoDefaults bool
+	// Plugins run before any policy.
+	Plugins     []Step
+	Filters     Filters
+	Conventions rule.Conventions
+	// Timed records how long each result took.
+	Timed bool
+	// Explain says which objects' requests are traced. It may be nil.
+	Explain func(kube.Key) bool
+}
+
+// Server is the API server of one cluster, with the policies as its webhooks.
+type Server struct {
+	Options
+	Store *store.Store
+	// Policies judge the requests. Whoever replaces them tells the controllers.
+	Policies *engine.Set
+	// Log is what has happened. The controllers add to it too.
+	Log outcome.Record
+
+	chain     chain
+	watchers  []func(*Request)
+	timestamp any // Now, as objects carry it
+	// assumed holds the undefined namespaces on which a selector was judged.
+	assumed sync.Map
+}
+
+// New returns a server without policies.
+func New(objects *store.Store, opts Options) *Server {
+	s := &Server{Options: opts, Store: objects, chain: chainFor(opts.Admission)}
+	s.SetClock(opts.Now)
+	s.Policies, _ = s.Compile(nil)
+	return s
+}
+
+// SetClock makes it the given time.
+func (s *Server) SetClock(now time.Time) { s.Now, s.timestamp = now, now.UTC().Format(time.RFC3339) }
+
+// Watch has each admitted request passed to the watchers, in order, once the store shows its effect.
+func (s *Server) Watch(watchers ...func(*Request)) { s.watchers = append(s.watchers, watchers...) }
+
+// Place gives an object the namespace that it would be stored in.
+func (s *Server) Place(o *kube.Object) *kube.Object {
+	return s.Store.Catalog().Place(o, cmp.Or(s.Client.Namespace, "default"))
+}
+
+// Compile compiles the policies and companions among docs for this server, and installs nothing.
+func (s *Server) Compile(docs []*kube.Object) (*engine.Set, diag.List) {
+	placed := make([]*kube.Object, len(docs))
+	for i, doc := range docs {
+		placed[i] = s.Place(doc)
+	}
+	return engine.Compile(placed, engine.Options{
+		Options: rule.Options{Catalog: s.Store.Catalog(), Conventions: s.Admission.Conventions}, Workers: s.Workers, Timed: s.Admission.Timed,
+	})
+}
+
+// PoliciesFor returns the policies that see a request. Kyverno's filters do not bind Kubernetes' own.
+func (s *Server) PoliciesFor(request *rule.Request) *engine.Set {
+	if s.Admission.Filters.Hides(request) {
+		return s.Policies.BuiltIn()
+	}
+	return s.Policies
+}
+
+// Seed stores objects that exist already, and returns them as stored, in key order.
+// They are not admitted, and no watcher hears of them.
+func (s *Server) Seed(objects []*kube.Object) []*kube.Object {
+	s.Store.LearnKinds(objects)
+	stored := make([]*kube.Object, len(objects))
+	parallel.For(s.Workers, len(objects), func(i int) {
+		o := s.withDefaults(s.Place(objects[i]), nil)
+		if !s.Admission.Conventions.NoServerFields {
+			o = stamp(o, nil, s.timestamp)
+		}
+		o.Release()
+		stored[i] = o
+	})
+	for _, o := range kube.Sort(stored) {
+		s.Store.Put(o)
+	}
+	return stored
+}
+
+// Note records a controller's failure, if there is one, that no UpdateRequest carries.
+func (s *Server) Note(err error) { s.Log.Diagnostics.Add(diag.Pos{}, "controller", err) }
+
+// Diagnostics returns those of the log, and a warning for each namespace whose labels were assumed.
+func (s *Server) Diagnostics() diag.List {
+	problems := slices.Clone(s.Log.Diagnostics)
+	s.assumed.Range(func(name, _ any) bool {
+		problems.Warnf(diag.Pos{}, "namespace",
+			"a namespace selector was judged on namespace %s, which no input defines, so it has only the label %s", name, nameLabel)
+		return true
+	})
+	return problems
+}
+
+// Forget empties the log.
+func (s *Server) Forget() {
+	s.Log = outcome.Record{}
+	s.assumed.Clear()
+}

@@ -1,0 +1,82 @@
+package apiserver
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/outcome"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Controller is the sender of a request that no manifest asks for.
+type Controller struct {
+	User *rule.User
+	// Background marks Kyverno's background controller, whose own writes trigger few rules.
+	Background bool
+	// Change says why it writes. What it did is filled in when that is logged.
+	Change outcome.Change
+	// WillRetry keeps a denial out of the log, so that it is there once however often it is tried.
+	WillRetry bool
+}
+
+// Write creates or updates an object for a controller, and returns it as stored.
+// A write that would change nothing is not made.
+func (s *Server) Write(o *kube.Object, by Controller) (*kube.Object, error) {
+	r := s.newWrite(o, &by)
+	s.admit(r, s.worldOf(r.Subject()))
+	if r.Stored != nil && !r.Review.Denied() && value.Equal(r.Stored.Content(), r.Object.Content()) {
+		return r.Stored, nil
+	}
+	if err := s.commitOwn(r); err != nil {
+		return nil, err
+	}
+	return r.Object, nil
+}
+
+// Erase deletes an object for a controller, unless it is gone already.
+func (s *Server) Erase(o *kube.Object, propagation Propagation, by Controller) error {
+	if s.Store.Get(o.Key) == nil {
+		return nil
+	}
+	r := s.newDeletion(o, propagation, &by)
+	s.admit(r, s.worldOf(o))
+	return s.commitOwn(r)
+}
+
+func (s *Server) commitOwn(r *Request) error {
+	if !r.Review.Denied() || !r.By.WillRetry {
+		s.commit(r)
+	}
+	if r.Review.Denied() {
+		return fmt.Errorf("%s was denied: %s", r.Subject(), strings.Join(strings.Fields(r.Review.Denial), " "))
+	}
+	return nil
+}
+
+// Delete deletes a stored object for the client.
+func (s *Server) Delete(stored *kube.Object, propagation Propagation) *rule.Review {
+	r := s.newDeletion(stored, propagation, nil)
+	s.admit(r, s.worldOf(stored))
+	s.commit(r)
+	return r.Review
+}
+
+// LogChange is the watcher that logs what controllers write.
+func (s *Server) LogChange(r *Request) {
+	if r.By == nil {
+		return
+	}
+	change := r.By.Change
+	switch change.Before, change.After = r.Stored, r.Object; {
+	case r.Deletes():
+		change.Action = outcome.Deleted
+	case change.Action != "":
+	case r.Stored == nil:
+		change.Action = outcome.Generated
+	default:
+		change.Action = outcome.Synced
+	}
+	s.Log.Changes = append(s.Log.Changes, change)
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/parallel"
+)
+
+// Index finds stored objects by what they refer to. Most runs never ask, and a batch writes
+// each object several times, so it is brought up to date only when it is read.
+type Index[Link comparable] struct {
+	store   *Store
+	workers int
+	linksOf func(*kube.Object) []Link
+
+	keys map[Link]map[kube.Key]bool // nil until the first read
+	// outdated holds the keys written since the last read, each with the object that keys has, or nil.
+	outdated map[kube.Key]*kube.Object
+}
+
+// NewIndex returns an index that follows the store.
+func NewIndex[Link comparable](s *Store, workers int, linksOf func(*kube.Object) []Link) *Index[Link] {
+	return &Index[Link]{store: s, workers: workers, linksOf: linksOf}
+}
+
+// Find returns the stored objects that have a link, in key order. It counts as a write.
+func (x *Index[Link]) Find(link Link) []*kube.Object {
+	if x.keys == nil {
+		x.start()
+	}
+	if len(x.outdated) > 0 {
+		x.update()
+	}
+	var objects []*kube.Object
+	for key := range x.keys[link] {
+		objects = append(objects, x.store.Get(key))
+	}
+	return kube.Sort(objects)
+}
+
+func (x *Index[Link]) start() {
+	x.keys, x.outdated = map[Link]map[kube.Key]bool{}, map[kube.Key]*kube.Object{}
+	for _, o := range x.store.All() {
+		x.outdated[o.Key] = nil
+	}
+	x.store.watchers = append(x.store.watchers, func(key kube.Key, old *kube.Object) {
+		if _, already := x.outdated[key]; !already {
+			x.outdated[key] = old
+		}
+	})
+}
+
+func (x *Index[Link]) update() {
+	keys := slices.Collect(maps.Keys(x.outdated))
+	before, after := make([][]Link, len(keys)), make([][]Link, len(keys))
+	parallel.For(x.workers, len(keys), func(i int) {
+		if old := x.outdated[keys[i]]; old != nil {
+			before[i] = x.linksOf(old)
+		}
+		if current := x.store.Get(keys[i]); current != nil {
+			after[i] = x.linksOf(current)
+		}
+	})
+	for i, key := range keys {
+		for _, link := range before[i] {
+			delete(x.keys[link], key)
+		}
+		for _, link := range after[i] {
+			if x.keys[link] == nil {
+				x.keys[link] = map[kube.Key]bool{}
+			}
+			x.keys[link][key] = true
+		}
+	}
+	x.outdated = map[kube.Key]*kube.Object{}
+}

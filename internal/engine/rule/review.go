@@ -1,0 +1,54 @@
+package rule
+
+import (
+	"time"
+
+	"github.com/kpol-dev/kpol/internal/kube"
+)
+
+// Review is one request with its results.
+type Review struct {
+	Operation Operation
+	Process   Process
+	// Submitted is the object as it arrived, with API defaults. Unless the review has a
+	// trace or is of a Secret, it and each Detail.Patched may be Object itself.
+	Submitted *kube.Object
+	Object    *kube.Object // after mutation; on DELETE, the old object
+	// Results has no None. Mutations come first, and what UpdateRequests
+	// triggered by this request did comes last.
+	Results []Result
+	// Denial is what the API server answers if it refuses the request; else empty.
+	Denial string
+	// Refusal is set if it was a check of the API server itself that refused, and no rule.
+	Refusal error
+	// Author is the rule on whose behalf a controller sent the request; nil for a user's.
+	Author *Meta
+	Trace  *Trace // nil unless the request was explained
+	// Elapsed holds the time that each result took, if the run was timed.
+	Elapsed []time.Duration
+}
+
+// Denied reports whether the request was refused.
+func (r *Review) Denied() bool { return r.Denial != "" }
+
+// Process says which part of Kyverno judged a request.
+type Process uint8
+
+// The processes.
+const (
+	AdmissionReview Process = iota
+	BackgroundScan
+)
+
+func (p Process) String() string { return [...]string{"admission review", "background scan"}[p] }
+
+// Release says that the work on each form of the object is done for now.
+func (r *Review) Release() {
+	r.Submitted.Release()
+	r.Object.Release()
+	for _, result := range r.Results {
+		if result.Detail != nil {
+			result.Detail.Patched.Release()
+		}
+	}
+}
