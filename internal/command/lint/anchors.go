@@ -57,9 +57,9 @@ func (l *linter) checkFields(spec pattern.Spec, s schemas) {
 		if strings.Contains(field.Name, "{{") || strings.HasPrefix(field.Name, "$") {
 			continue
 		}
-		below, fix := s.field(field.Name)
-		if fix != "" {
-			l.warn(field.At, codeUnknownPath, "the kinds that are matched have no field %q here", field.Name).fix("%s", fix)
+		below, possible := s.field(field.Name)
+		if !possible {
+			l.warn(field.At, codeUnknownPath, "the kinds that are matched have no field %q here", field.Name).fix("%s", s.remedy(field.Name))
 		}
 		l.checkFields(field, below)
 	}

@@ -55,24 +55,26 @@ func (s schemas) item() schemas {
 	return items
 }
 
-// field moves to a field. If no kind has it, fix says what to do.
-func (s schemas) field(name string) (below schemas, fix string) {
-	var known []string
+// field moves to a field, and tells whether some kind may have it.
+func (s schemas) field(name string) (below schemas, possible bool) {
 	for _, schema := range s {
-		names := schema.FieldNames()
-		switch known = append(known, names...); {
-		case schema.IsList():
-		case names == nil || slices.Contains(names, name):
+		if names := schema.FieldNames(); !schema.IsList() && (names == nil || slices.Contains(names, name)) {
 			below = append(below, schema.Field(name))
 		}
 	}
-	switch {
-	case len(below) > 0 || len(s) == 0:
-		return below, ""
-	case known == nil:
-		return nil, "its parent is a list; go through the items"
+	return below, len(below) > 0 || len(s) == 0
+}
+
+// remedy says what to do about a field that no kind has.
+func (s schemas) remedy(name string) string {
+	var known []string
+	for _, schema := range s {
+		known = append(known, schema.FieldNames()...)
 	}
-	return nil, hint(name, known, "check the field's place with kubectl explain")
+	if known == nil {
+		return "its parent is a list; go through the items"
+	}
+	return hint(name, known, "check the field's place with kubectl explain")
 }
 
 // follow goes down a path that an expression reads, and warns of a step that does not exist.
@@ -82,10 +84,11 @@ func (l *linter) follow(s schemas, path value.Path, from int, at diag.Pos) schem
 			s = s.item()
 			continue
 		}
-		var fix string
-		if s, fix = s.field(path[i]); fix != "" {
-			l.warn(at, codeUnknownPath, "%s has no field %q in the kinds that are matched", path[:i], path[i]).fix("%s", fix)
+		below, possible := s.field(path[i])
+		if !possible {
+			l.warn(at, codeUnknownPath, "%s has no field %q in the kinds that are matched", path[:i], path[i]).fix("%s", s.remedy(path[i]))
 		}
+		s = below
 	}
 	return s
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"k8s.io/apiserver/pkg/cel/mutation"
-
-	"github.com/kpol-dev/kpol/internal/diag"
 )
 
 // Scope is what the expressions of one policy can see. It is safe for
@@ -186,52 +184,4 @@ func (c validatorConfig) GetOrDefault(name string, fallback any) any {
 		return v
 	}
 	return fallback
-}
-
-// Error is a fault at a place in an expression.
-type Error struct {
-	Reason       string
-	Line, Column int // from 1; 0 when unknown
-}
-
-func (e *Error) Error() string {
-	if e.Line == 0 {
-		return e.Reason
-	}
-	return fmt.Sprintf("at %d:%d of the expression: %s", e.Line, e.Column, e.Reason)
-}
-
-// firstIssue leaves out the later issues, which mostly follow from the first.
-func firstIssue(issues *cel.Issues) error {
-	first := issues.Errors()[0]
-	reason := strings.TrimSuffix(first.Message, " (in container '')")
-	return &Error{Reason: reason, Line: max(first.Location.Line(), 0), Column: first.Location.Column() + 1}
-}
-
-// withSuggestion adds the known name nearest to an unknown one.
-func (s *Scope) withSuggestion(err error) error {
-	fault, ok := errors.AsType[*Error](err)
-	if !ok {
-		return err
-	}
-	var known []string
-	kind, name, _ := strings.Cut(strings.TrimSuffix(fault.Reason, "'"), " '")
-	switch kind {
-	case "undefined field":
-		for _, v := range s.variables {
-			known = append(known, v.name)
-		}
-	case "undeclared reference to":
-		for _, identifier := range s.dialect.identifiers() {
-			known = append(known, identifier.Name())
-		}
-		for _, function := range Functions() {
-			known = append(known, function.Name)
-		}
-	}
-	if slices.Contains(known, name) {
-		return &Error{fault.Reason + ", which this kind of policy does not have", fault.Line, fault.Column}
-	}
-	known = slices.DeleteFunc(known, func(name string) bool { return strings.HasPrefix(name, "@") })
-	return &Error{fault.Reason + diag.Suggest(name, known), fault.Line, fault.Column}
 }

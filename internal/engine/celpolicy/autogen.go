@@ -38,7 +38,7 @@ func allVariants() []variant {
 
 // matchesOnlyPods reports whether autogen applies to a policy with this matcher.
 func (m *matcher) matchesOnlyPods() bool {
-	if len(m.rules) != 1 || len(m.exclusions) > 0 || m.objects != nil {
+	if len(m.rules) != 1 || len(m.exclusions) > 0 || !m.objects.Empty() {
 		return false
 	}
 	r := m.rules[0]

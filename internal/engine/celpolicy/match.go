@@ -35,25 +35,31 @@ type resourceRule struct {
 // matcher is a compiled matchSpec. One without rules takes every resource.
 type matcher struct {
 	rules, exclusions   []resourceRule
-	namespaces, objects labels.Selector // nil selects everything
-	namespace           string          // of a namespaced policy
-	// catalog tells which versions of a resource are equivalent. It is nil under matchPolicy: Exact.
-	catalog *kube.Catalog
+	namespaces, objects labels.Selector
+	namespace           string // of a namespaced policy
+	versions            versionPolicy
 	// anyOperation is for objects that exist already, and so arrive with no operation of their own.
 	anyOperation bool
 }
 
+// versionPolicy is a matchPolicy: whether a rule also covers the other served versions of its resources.
+type versionPolicy struct {
+	equivalent bool
+	catalog    *kube.Catalog
+}
+
 func (c *Compiler) matcher(spec *matchSpec, namespace string, problems *diag.List) matcher {
 	if spec == nil {
-		return matcher{namespace: namespace}
+		return matcher{namespace: namespace, namespaces: labels.Everything(), objects: labels.Everything()}
 	}
 	m := matcher{
 		rules: spec.Rules, exclusions: spec.Exclusions, namespace: namespace,
 		namespaces: compileSelector(spec.NamespaceSelector, spec.At.Field("namespaceSelector"), problems),
 		objects:    compileSelector(spec.ObjectSelector, spec.At.Field("objectSelector"), problems),
 	}
-	if spec.MatchPolicy != "Exact" && !c.options.Conventions.ExactVersions {
-		m.catalog = c.options.Catalog
+	// A cluster without CRDs has no catalog of its own, and then matches exactly whatever the policy asks.
+	if spec.MatchPolicy != "Exact" && !c.options.Conventions.ExactVersions && c.options.Catalog != nil {
+		m.versions = versionPolicy{equivalent: true, catalog: c.options.Catalog}
 	}
 	return m
 }
@@ -110,11 +116,11 @@ func (r *resourceRule) emptyField() string {
 
 func compileSelector(spec *metav1.LabelSelector, at diag.Pos, problems *diag.List) labels.Selector {
 	if spec == nil {
-		return nil
+		return labels.Everything()
 	}
 	selector, err := metav1.LabelSelectorAsSelector(spec)
-	if problems.Add(at, diag.CodeValue, err); err != nil || selector.Empty() {
-		return nil
+	if problems.Add(at, diag.CodeValue, err); err != nil {
+		return labels.Everything()
 	}
 	return selector
 }
@@ -123,22 +129,22 @@ func listed(list []string, item string) bool {
 	return slices.ContainsFunc(list, func(entry string) bool { return entry == item || entry == "*" })
 }
 
-func (r *resourceRule) covers(kind kube.Kind, subresource string, catalog *kube.Catalog) bool {
+func (r *resourceRule) covers(kind kube.Kind, subresource string, versions versionPolicy) bool {
 	names := func(pattern string) bool {
 		resource, sub, _ := strings.Cut(pattern, "/")
 		return (resource == "*" || resource == kind.Plural) && (sub == "*" || sub == subresource)
 	}
 	serves := func(version string) bool {
-		_, served := catalog.KindOfResource(kind.Resource().GroupResource().WithVersion(version))
+		_, served := versions.catalog.KindOfResource(kind.Resource().GroupResource().WithVersion(version))
 		return served
 	}
 	return listed(r.Groups, kind.Group) && slices.ContainsFunc(r.Resources, names) &&
-		(listed(r.Versions, kind.Version) || catalog != nil && slices.ContainsFunc(r.Versions, serves))
+		(listed(r.Versions, kind.Version) || versions.equivalent && slices.ContainsFunc(r.Versions, serves))
 }
 
 func (m *matcher) selects(kind kube.Kind, subresource string) bool {
 	return len(m.rules) == 0 ||
-		slices.ContainsFunc(m.rules, func(r resourceRule) bool { return r.covers(kind, subresource, m.catalog) })
+		slices.ContainsFunc(m.rules, func(r resourceRule) bool { return r.covers(kind, subresource, m.versions) })
 }
 
 func (m *matcher) anyApplies(rules []resourceRule, request *rule.Request) bool {
@@ -147,7 +153,7 @@ func (m *matcher) anyApplies(rules []resourceRule, request *rule.Request) bool {
 		r := &rules[i]
 		inScope := r.Scope == "" || r.Scope == "*" || (r.Scope == "Namespaced") == (subject.Namespace != "")
 		if inScope && (m.anyOperation || listed(r.Operations, string(request.Operation))) &&
-			r.covers(request.Kind, request.Subresource, m.catalog) &&
+			r.covers(request.Kind, request.Subresource, m.versions) &&
 			(len(r.Names) == 0 || slices.Contains(r.Names, subject.Name)) {
 			return true
 		}
@@ -166,9 +172,9 @@ func (m *matcher) mismatch(request *rule.Request, world rule.World) string {
 		return "resourceRules"
 	case m.anyApplies(m.exclusions, request):
 		return "excludeResourceRules"
-	case m.objects != nil && !selected(request.Object) && !selected(request.Old):
+	case !m.objects.Empty() && !selected(request.Object) && !selected(request.Old):
 		return "objectSelector"
-	case m.namespaces == nil:
+	case m.namespaces.Empty():
 		return ""
 	case subject.IsNamespace() && !m.namespaces.Matches(subject.Labels()),
 		subject.Namespace != "" && !m.namespaces.Matches(world.NamespaceLabels(subject.Namespace)):

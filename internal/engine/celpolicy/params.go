@@ -37,7 +37,7 @@ func (s *paramRefSpec) check(problems *diag.List) {
 type params struct {
 	*paramRefSpec
 	kind     schema.GroupVersionKind
-	selector labels.Selector // nil selects all
+	selector labels.Selector
 	// asList hands selected objects over as one List, as the Kyverno CLI does.
 	asList bool
 }
@@ -75,7 +75,7 @@ func (p *params) find(env *rule.Env) ([]any, error) {
 		}
 	} else {
 		for _, tree := range env.World.List(p.kind.GroupKind(), namespace) {
-			if p.selector == nil || p.selector.Matches(kube.Labels(value.MapAt(tree, "metadata", "labels"))) {
+			if p.selector.Matches(kube.Labels(value.MapAt(tree, "metadata", "labels"))) {
 				found = append(found, tree)
 			}
 		}

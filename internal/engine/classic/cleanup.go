@@ -29,8 +29,8 @@ func (b *builder) buildCleanup() {
 	}
 	for _, block := range []*match.Spec{&spec.Match, &spec.Exclude} {
 		refuseUsers(block, "a cleanup policy", b.problems)
-		b.checkNamespaced(block)
 	}
+	b.checkNamespaced(&spec.Match, &spec.Exclude)
 	b.policy.Schedule = spec.Schedule
 	b.policy.Rules = []rule.Rule{&cleanupRule{
 		meta:       rule.Meta{Policy: b.policy, Pos: spec.At, Phase: rule.Cleanup, Orphan: spec.Propagation == "Orphan"},

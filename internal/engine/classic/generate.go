@@ -27,10 +27,18 @@ type outputLoop struct {
 // output makes objects from data, or else from sources.
 type output struct {
 	target  reference
-	data    *vars.Tree
+	from    origin
+	data    vars.Tree
 	sources []reference
-	list    bool // each copy keeps its source's name
 }
+
+type origin uint8
+
+const (
+	fromData origin = iota
+	fromClone
+	fromCloneList // each copy keeps its source's name
+)
 
 func (b *builder) compileGeneration(spec *syntax.Generate) *generation {
 	g := &generation{apply: b.spec.UseServerSideApply}
@@ -52,18 +60,20 @@ func outputForms(s *syntax.Output) int {
 func (b *builder) compileOutput(spec *syntax.Output) *output {
 	b.checkOutput(spec)
 	at := spec.At
-	o := &output{target: b.compileReference(spec.Reference, nil, at), list: len(spec.CloneList.Kinds) > 0}
+	o := &output{target: b.compileReference(spec.Reference, nil, at)}
 	switch {
-	case o.list:
+	case len(spec.CloneList.Kinds) > 0:
+		o.from = fromCloneList
 		for _, kind := range spec.CloneList.Kinds {
 			source := syntax.Reference{Kind: kind, Namespace: spec.CloneList.Namespace}
 			o.sources = append(o.sources, b.compileReference(source, spec.CloneList.Selector, at.Field("cloneList")))
 		}
 	case spec.Clone.Name != "":
+		o.from = fromClone
 		source := syntax.Reference{APIVersion: spec.APIVersion, Kind: spec.Kind, Namespace: spec.Clone.Namespace, Name: spec.Clone.Name}
 		o.sources = []reference{b.compileReference(source, nil, at.Field("clone"))}
 	default:
-		o.data = new(vars.CompileTree(spec.Data, at.Field("data"), b.problems))
+		o.data = vars.CompileTree(spec.Data, at.Field("data"), b.problems)
 	}
 	return o
 }
@@ -74,7 +84,7 @@ func (g *generation) eval(scope *vars.Scope) rule.Result {
 		return rule.Errored(err)
 	}
 	for i := range effects {
-		effects[i].Apply, effects[i].InLoop = g.apply, g.single == nil
+		effects[i].Apply, effects[i].InLoop = g.apply, len(g.loops) > 0
 		if own := scope.Rule().Policy.Namespace; own != "" && effects[i].Object.Namespace != own {
 			return rule.Errored(fmt.Errorf("a Policy in namespace %s cannot generate %s", own, effects[i].Object))
 		}
@@ -83,7 +93,7 @@ func (g *generation) eval(scope *vars.Scope) rule.Result {
 }
 
 func (g *generation) effects(scope *vars.Scope) ([]rule.Effect, error) {
-	if g.single != nil {
+	if len(g.loops) == 0 {
 		return g.single.render(scope)
 	}
 	var effects []rule.Effect
@@ -113,7 +123,7 @@ func (o *output) render(scope *vars.Scope) ([]rule.Effect, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.data == nil {
+	if o.from != fromData {
 		return o.clone(scope, target)
 	}
 	data, err := o.data.Resolve(scope)
@@ -155,13 +165,13 @@ func (o *output) clone(scope *vars.Scope, target query) ([]rule.Effect, error) {
 			return nil, fmt.Errorf("a Policy in namespace %s cannot clone from namespace %q", own, q.Namespace)
 		}
 		sources := q.find(world)
-		if len(sources) == 0 && !o.list {
+		if len(sources) == 0 && o.from == fromClone {
 			return nil, fmt.Errorf("the clone source %s is not among the manifests and the state",
 				kube.Key{Kind: q.Kind, Namespace: q.Namespace, Name: q.Name})
 		}
 		for _, source := range sources {
 			name := target.Name
-			if o.list {
+			if o.from == fromCloneList {
 				name = source.Name
 			}
 			copied := place(withoutIdentity(source, target.Namespace), target.Namespace, name, world.Catalog())

@@ -116,30 +116,28 @@ func (p mergePatch) patch(scope *vars.Scope, object *kube.Object) (*kube.Object,
 // jsonPatch is text until its variables are substituted.
 type jsonPatch struct {
 	text   vars.Text
-	parsed *patch.JSON // set if the text is static
+	parsed patch.JSON // if the text is static
 }
 
 func (b *builder) compileJSONPatch(source string, at diag.Pos) jsonPatch {
 	p := jsonPatch{text: vars.CompileText(source, at, b.problems)}
 	if p.text.Static() {
-		parsed, err := patch.ParseJSON(p.text.Message(nil))
+		var err error
+		p.parsed, err = patch.ParseJSON(p.text.Message(nil))
 		b.problems.Add(at, diag.CodePolicy, err)
-		p.parsed = &parsed
 	}
 	return p
 }
 
 func (p jsonPatch) patch(scope *vars.Scope, object *kube.Object) (*kube.Object, error) {
-	if p.parsed == nil {
+	if !p.text.Static() {
 		text, err := p.text.String(scope)
 		if err != nil {
 			return nil, fmt.Errorf("variable substitution failed: %w", err)
 		}
-		parsed, err := patch.ParseJSON(text)
-		if err != nil {
+		if p.parsed, err = patch.ParseJSON(text); err != nil {
 			return nil, err
 		}
-		p.parsed = &parsed
 	}
 	tree, err := p.parsed.Apply(object.Tree())
 	if err != nil {

@@ -61,8 +61,8 @@ func (b *builder) checkRule(spec *syntax.Rule) {
 	if len(spec.Match.Kinds()) == 0 {
 		b.refuse(spec.At.Field("match"), "the match of rule %q lists no kinds", spec.Name)
 	}
+	b.checkNamespaced(&spec.Match, &spec.Exclude)
 	for _, block := range []*match.Spec{&spec.Match, &spec.Exclude} {
-		b.checkNamespaced(block)
 		if b.background() && spec.Phase() != rule.MutateExisting {
 			refuseUsers(block, "a policy with background: true", b.problems)
 		}
@@ -82,18 +82,19 @@ func refuseUsers(block *match.Spec, owner string, problems *diag.List) {
 }
 
 // checkNamespaced keeps a namespaced policy within its namespace.
-func (b *builder) checkNamespaced(block *match.Spec) {
+func (b *builder) checkNamespaced(include, exclude *match.Spec) {
 	if b.policy.Namespace == "" {
 		return
 	}
-	for _, filter := range block.Filters() {
-		at := filter.At.Field("resources")
-		if len(filter.Resources.Namespaces) > 0 && slices.Contains(at.Path, "match") {
-			b.refuse(at.Field("namespaces"), "a namespaced %s cannot filter by namespaces", b.policy.Kind)
+	for _, filter := range include.Filters() {
+		if len(filter.Resources.Namespaces) > 0 {
+			b.refuse(filter.At.Field("resources", "namespaces"), "a namespaced %s cannot filter by namespaces", b.policy.Kind)
 		}
+	}
+	for _, filter := range slices.Concat(include.Filters(), exclude.Filters()) {
 		for i, text := range filter.Resources.Kinds {
 			if kind, known := findKind(b.opts.Catalog, match.ParseKind(text)); known && !kind.Namespaced {
-				b.refuse(at.Field("kinds").Index(i), "a namespaced %s cannot match the cluster-scoped kind %s", b.policy.Kind, text)
+				b.refuse(filter.At.Field("resources", "kinds").Index(i), "a namespaced %s cannot match the cluster-scoped kind %s", b.policy.Kind, text)
 			}
 		}
 	}

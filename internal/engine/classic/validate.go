@@ -57,6 +57,7 @@ type wording struct {
 
 type override struct {
 	enforce    bool
+	byName     bool // namespaces is written, even if it is empty
 	namespaces []string
 	selector   *match.Selector
 }
@@ -72,7 +73,7 @@ func (b *builder) compileAction(action string, specs []syntax.Override) func(*ru
 	for i, spec := range specs {
 		selector, err := match.CompileSelector(spec.NamespaceSelector)
 		b.problems.Add(spec.At.Field("namespaceSelector"), diag.CodeValue, err)
-		overrides[i] = override{strings.EqualFold(spec.Action, "Enforce"), spec.Namespaces, selector}
+		overrides[i] = override{strings.EqualFold(spec.Action, "Enforce"), spec.Namespaces != nil, spec.Namespaces, selector}
 	}
 	b.checkOverrides(specs)
 	failOpen := b.policy.FailOpen
@@ -89,7 +90,7 @@ func (b *builder) compileAction(action string, specs []syntax.Override) func(*ru
 
 func (o override) covers(env *rule.Env) bool {
 	namespace := env.Subject().Namespace
-	if o.namespaces == nil && o.selector == nil || o.namespaces != nil && !value.AnyWildcard(o.namespaces, namespace) {
+	if !o.byName && o.selector == nil || o.byName && !value.AnyWildcard(o.namespaces, namespace) {
 		return false
 	}
 	return o.selector == nil || namespace != "" && o.selector.Matches(env.World.NamespaceLabels(namespace))

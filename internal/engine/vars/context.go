@@ -27,8 +27,10 @@ type EntrySpec struct {
 type Context []*entry
 
 type entry struct {
-	name     string
-	kind     string
+	name string
+	kind string // the field that defines it, for traces
+	// external says that the value comes from a backend, as all but a variable's does.
+	external bool
 	fetch    fetcher // nil for a variable that only has a query
 	query    Query
 	fallback *Tree
@@ -37,9 +39,6 @@ type entry struct {
 }
 
 type fetcher func(*Scope) (any, error)
-
-// errNoBackend makes a lookup pass over an entry.
-var errNoBackend = errors.New("no backend")
 
 // CompileContext compiles entries, which may read the ones before them.
 func CompileContext(specs []EntrySpec, opts rule.Options, problems *diag.List) Context {
@@ -52,7 +51,7 @@ func CompileContext(specs []EntrySpec, opts rule.Options, problems *diag.List) C
 }
 
 func compileEntry(spec EntrySpec, problems *diag.List) *entry {
-	e := &entry{name: spec.Name}
+	e := &entry{name: spec.Name, external: spec.Variable == nil}
 	var kinds []string
 	use := func(kind, query string, fallback any, fetch fetcher) {
 		kinds = append(kinds, kind)
@@ -97,33 +96,33 @@ func (c Context) Bind(scope *Scope) *Scope {
 	return scope
 }
 
-// load returns the value of the entry's top-level name.
-func (e *entry) load(scope *Scope) (any, error) {
+// load returns the value of the entry's top-level name. An entry that is left out lets a lookup go on to the outer scopes.
+func (e *entry) load(scope *Scope) (v any, leftOut bool, err error) {
 	path := strings.Split(e.name, ".")
 	for _, injected := range []map[string]any{scope.injected.Request, scope.injected.Rule} {
-		if _, given := value.Lookup(injected, path...); given && e.kind != "variable" {
-			return nil, errNoBackend
+		if _, given := value.Lookup(injected, path...); given && e.external {
+			return nil, true, nil
 		}
 	}
 	var step *rule.Step
 	if trace := scope.env.Trace; trace != nil {
 		step = trace.Enter(rule.StepContext, "%s (%s)", e.name, e.kind)
 	}
-	v, err := e.compute(scope)
+	v, err = e.compute(scope)
 	if step != nil {
 		scope.env.Trace.Leave(step, describe(v, err))
 	}
 	switch {
-	case e.optional && e.kind != "variable" && (errors.Is(err, rule.ErrUnavailable) || errors.Is(err, errNoConfigMap)):
-		return nil, errNoBackend
+	case e.optional && e.external && (errors.Is(err, rule.ErrUnavailable) || errors.Is(err, errNoConfigMap)):
+		return nil, true, nil
 	case err != nil:
-		return nil, fmt.Errorf("context entry %q: %w", e.name, err)
+		return nil, false, fmt.Errorf("context entry %q: %w", e.name, err)
 	case len(path) == 1:
-		return v, nil
+		return v, false, nil
 	}
 	siblings, _, err := scope.Field(path[0])
 	parent, _ := siblings.(map[string]any)
-	return value.With(parent, v, path[1:]...), err
+	return value.With(parent, v, path[1:]...), false, err
 }
 
 func (e *entry) compute(scope *Scope) (any, error) {
@@ -137,7 +136,7 @@ func (e *entry) compute(scope *Scope) (any, error) {
 	} else if e.fetch == nil {
 		v = nil
 	}
-	missing := err != nil || v == nil && e.kind == "variable"
+	missing := err != nil || v == nil && !e.external
 	switch {
 	// A default stands for what a cluster lacks. What kpol lacks may well exist there.
 	case missing && e.fallback != nil && !errors.Is(err, rule.ErrUnavailable):

@@ -17,11 +17,12 @@ import (
 // Scope is a chain of bindings that ends in the built-in variables.
 type Scope struct {
 	*origin
-	parent *Scope
-	name   string
-	entry  *entry // set until the binding is loaded
-	value  any
-	err    error
+	parent  *Scope
+	name    string
+	entry   *entry // set until the binding is loaded
+	value   any
+	err     error
+	leftOut bool // the entry turned out to bind nothing
 }
 
 // origin is what all links of a chain share.
@@ -69,9 +70,9 @@ func (s *Scope) Field(name string) (any, bool, error) {
 		}
 		if pending := link.entry; pending != nil {
 			link.entry = nil
-			link.value, link.err = pending.load(link.parent)
+			link.value, link.leftOut, link.err = pending.load(link.parent)
 		}
-		if link.err != errNoBackend { //nolint:errorlint // never wrapped
+		if !link.leftOut {
 			return link.value, link.err == nil, link.err
 		}
 	}
