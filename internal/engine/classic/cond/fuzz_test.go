@@ -32,6 +32,7 @@ func FuzzOperators(f *testing.F) {
 		{"true", "null"},
 		{"[]", "[[]]"},
 		{"NaN", `"1e3"`},
+		{`"1e999999999"`, "1Gi"},
 	} {
 		f.Add(seed[0], seed[1])
 	}

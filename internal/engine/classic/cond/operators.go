@@ -67,7 +67,7 @@ func equality(key, operand any) (equal, decided bool) {
 	}
 	if keyAmount, ok := pattern.ParseQuantity(keyText); ok && operandText != "" {
 		operandAmount, ok := pattern.ParseQuantity(operandText)
-		return ok && keyAmount.Cmp(operandAmount) == 0, ok
+		return ok && pattern.CompareQuantities(keyAmount, operandAmount) == 0, ok
 	}
 	return value.Wildcard(operandText, keyText), true
 }
@@ -88,7 +88,7 @@ func compare(a, b any) (order int, ok bool) {
 	bText, _ := b.(string)
 	if x, ok := pattern.ParseQuantity(aText); ok {
 		if y, ok := pattern.ParseQuantity(bText); ok {
-			return x.Cmp(y), true
+			return pattern.CompareQuantities(x, y), true
 		}
 	}
 	if x, ok := asNumber(a); ok {

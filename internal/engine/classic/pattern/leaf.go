@@ -163,7 +163,7 @@ func (t *term) compareAmounts(v any) (order int, ok bool) {
 		}
 	}
 	if quantity, ok := ParseQuantity(text); ok && t.quantity != nil {
-		return quantity.Cmp(t.quantity.DeepCopy()), true // Cmp writes to its operands
+		return CompareQuantities(quantity, *t.quantity), true
 	}
 	return 0, false
 }
@@ -194,13 +194,4 @@ func ParseDuration(text string) (time.Duration, bool) {
 	}
 	duration, err := time.ParseDuration(text)
 	return duration, err == nil
-}
-
-// ParseQuantity parses a Kubernetes quantity.
-func ParseQuantity(text string) (resource.Quantity, bool) {
-	if !startsLikeNumber(text) {
-		return resource.Quantity{}, false
-	}
-	quantity, err := resource.ParseQuantity(text)
-	return quantity, err == nil
 }
