@@ -5,8 +5,6 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/gobwas/glob"
-
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/celenv"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -52,7 +50,7 @@ type imageRule struct {
 	matching
 	validatingBody
 	extractors   map[string]*celenv.Expr
-	globs        []glob.Glob
+	globs        []imageGlob
 	filters      []*celenv.Expr
 	attestors    map[string]*attestor
 	attestations map[string]attestation
@@ -97,7 +95,7 @@ func (c *Compiler) imageRule(spec *imageSpec, policy *rule.Policy, m matching, p
 			r.filters = append(r.filters, b.expr(filter.Expression, celenv.Bool, filter.At.Field("expression")))
 			continue
 		}
-		compiled, err := glob.Compile(filter.Glob)
+		compiled, err := compileImageGlob(filter.Glob)
 		problems.Add(filter.At.Field("glob"), diag.CodeValue, err)
 		r.globs = append(r.globs, compiled)
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gobwas/glob"
-
 	"github.com/kpol-dev/kpol/internal/engine/celenv"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/engine/vars"
@@ -153,7 +151,7 @@ func (r *imageReview) add(list string, image selectedImage) {
 
 // covers applies matchImageReferences. Without any, every image is covered.
 func (r *imageReview) covers(reference string) (bool, error) {
-	if len(r.globs)+len(r.filters) == 0 || slices.ContainsFunc(r.globs, func(g glob.Glob) bool { return g.Match(reference) }) {
+	if len(r.globs)+len(r.filters) == 0 || slices.ContainsFunc(r.globs, func(fits imageGlob) bool { return fits(reference) }) {
 		return true, nil
 	}
 	r.ref = reference
