@@ -138,10 +138,12 @@ func (a *activation) ResolveName(name string) (any, bool) {
 }
 
 func (*Run) tree(object *kube.Object, at value.Path) any {
-	if object == nil {
+	var tree map[string]any
+	if object != nil {
+		tree = object.Tree()
+	} else if len(at) == 0 { // a null object has no template, and asking for it fails as for any missing key
 		return types.NullValue
 	}
-	tree := object.Tree()
 	for _, key := range at {
 		if tree, _ = tree[key].(map[string]any); tree == nil {
 			return types.NewErr("no such key: %s", key)

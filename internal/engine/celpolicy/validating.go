@@ -71,13 +71,19 @@ func (c *Compiler) validating(policy *rule.Policy) diag.List {
 	for _, v := range variants {
 		extended := &validatingRule{v.matching(own.meta), own.validatingBody, v.template}
 		if !shared {
-			rewritten, _ := decodeSpec[validatingSpec](policy.With(v.rewriteAll(policy), "spec"))
-			extended.validatingBody, extended.template = c.validatingBody(&rewritten.verdictSpec, policy, newBuilder(celenv.Kyverno, &problems)), nil
+			extended = c.rewrittenVariant(v, own.meta, &problems)
 		}
 		policy.Rules = append(policy.Rules, extended)
 	}
 	policy.Autogen = autogenStatus(variants, func(v variant) map[string]any { return v.rewriteAll(policy) })
 	return problems
+}
+
+// rewrittenVariant compiles a variant from text that is rewritten as Kyverno rewrites it.
+func (c *Compiler) rewrittenVariant(v variant, pods *rule.Meta, problems *diag.List) *validatingRule {
+	spec, _ := decodeSpec[validatingSpec](pods.Policy.With(v.rewriteAll(pods.Policy), "spec"))
+	body := c.validatingBody(&spec.verdictSpec, pods.Policy, newBuilder(celenv.Kyverno, problems))
+	return &validatingRule{matching: v.matching(pods), validatingBody: body}
 }
 
 func (c *Compiler) validatingBody(spec *verdictSpec, policy *rule.Policy, b *builder) *validatingBody {
