@@ -20,8 +20,9 @@ type file struct {
 
 // part is one document of a file, with what came of it.
 type part struct {
-	text    *documentText
-	failure *diag.Diagnostic // why it did not decode
+	text     *documentText
+	failure  *diag.Diagnostic // why it did not decode
+	warnings diag.List        // those of Diagnostics that decoding gave
 	Result
 }
 
@@ -52,6 +53,7 @@ func (p *part) decode(rest bool) {
 	}
 	p.classify(tree, p.text.source())
 	if len(p.Objects) > 0 {
+		p.warnings = warnings
 		p.Diagnostics.Join(warnings)
 	}
 	if rest {

@@ -136,11 +136,27 @@ func inputError(path string, err error) *diag.Diagnostic {
 
 // Parse returns the objects in data, as if a file of that name had been named. They are at
 // rest, since a renderer cannot know how many more will follow.
-func Parse(name string, data []byte) *Result {
+func Parse(name string, data []byte) *Result { return &ParseOutput(name, data).Result }
+
+// Output is what a renderer's output holds.
+type Output struct {
+	Result
+	// OfText are those of Diagnostics that point at a line of the output, which no user can open, and not at a document.
+	OfText diag.List
+}
+
+// ParseOutput is Parse for text that a renderer made.
+func ParseOutput(name string, data []byte) *Output {
 	f := newFile(name, data)
 	f.named = true
 	decodeFiles([]*file{f}, 0, true)
-	return f.result()
+	output := &Output{Result: *f.result()}
+	for _, p := range f.parts {
+		if output.OfText.Join(p.warnings); p.failure != nil {
+			output.OfText = append(output.OfText, p.failure)
+		}
+	}
+	return output
 }
 
 // Document is a YAML or JSON document of any form.

@@ -3,24 +3,27 @@ package render
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/kpol-dev/kpol/internal/loader/render/kustomize"
+	"github.com/kpol-dev/kpol/internal/loader/render/source"
 )
 
 // Change is the set of paths that a commit touches.
 type Change struct {
-	renderer *Renderer
-	files    map[string]bool // canonical
-	folders  []string
-	deleted  []string
+	tree    *source.Tree
+	files   map[string]bool // canonical
+	folders []string
+	deleted []string
 }
 
 // Change resolves the paths of a commit. They may be folders, or gone.
 func (r *Renderer) Change(paths []string) *Change {
-	c := &Change{renderer: r, files: map[string]bool{}}
+	c := &Change{tree: r.tree, files: map[string]bool{}}
 	for _, path := range paths {
-		name := r.files.Canonical(path)
+		name := r.tree.Canonical(path)
 		c.files[name] = true
-		switch info, err := r.files.Stat(path); {
-		case err != nil && isKustomizationName(name): // what it listed now stands alone
+		switch info, err := r.tree.Stat(path); {
+		case err != nil && kustomize.IsFileName(name): // what it listed now stands alone
 			c.folders = append(c.folders, filepath.Dir(name))
 			fallthrough
 		case err != nil:
@@ -34,38 +37,36 @@ func (r *Renderer) Change(paths []string) *Change {
 
 // Affects reports whether a unit read any of the paths.
 func (c *Change) Affects(u *Unit) bool {
-	for file := range u.reads {
+	for file := range u.Reads {
 		if c.holds(file) {
 			return true
 		}
 	}
-	return c.holds(u.file) || slices.ContainsFunc(u.folders, c.touches)
+	return c.holds(u.Definition) || slices.ContainsFunc(u.Folders, c.touches)
 }
 
 // Touches reports whether any of the paths is, or lies below, one of these.
 func (c *Change) Touches(paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool { return path != "" && c.touches(c.renderer.files.Canonical(path)) })
+	return slices.ContainsFunc(paths, func(path string) bool { return path != "" && c.touches(c.tree.Canonical(path)) })
 }
 
 // Deletes reports whether a YAML or JSON file below one of these paths is gone.
 func (c *Change) Deletes(paths []string) bool {
 	return slices.ContainsFunc(c.deleted, func(file string) bool {
-		return (isYAML(file) || filepath.Ext(file) == ".json") &&
-			slices.ContainsFunc(paths, func(path string) bool { return within(c.renderer.files.Canonical(path), file) })
+		return (source.IsYAML(file) || filepath.Ext(file) == ".json") &&
+			slices.ContainsFunc(paths, func(path string) bool { return source.Within(c.tree.Canonical(path), file) })
 	})
 }
 
 func (c *Change) holds(file string) bool {
-	return c.files[file] || slices.ContainsFunc(c.folders, func(dir string) bool { return within(dir, file) })
+	return c.files[file] || slices.ContainsFunc(c.folders, func(dir string) bool { return source.Within(dir, file) })
 }
 
 func (c *Change) touches(name string) bool {
 	for file := range c.files {
-		if within(name, file) {
+		if source.Within(name, file) {
 			return true
 		}
 	}
 	return c.holds(name)
 }
-
-func isYAML(name string) bool { return filepath.Ext(name) == ".yaml" || filepath.Ext(name) == ".yml" }

@@ -1,4 +1,4 @@
-package render
+package kustomize
 
 import (
 	"maps"
@@ -32,10 +32,11 @@ func (b *build) trace(o *kube.Object, file string) *trail {
 	}
 	best := -1
 	for _, name := range files {
-		if !b.resources[name] {
+		written, isResource := b.resources[name]
+		if !isResource {
 			continue
 		}
-		for _, candidate := range b.read(name).Objects {
+		for _, candidate := range written.Objects {
 			if score := likeness(candidate, o); score > best {
 				best, t.written, file = score, candidate, name
 			}
@@ -71,9 +72,9 @@ func likeness(written, built *kube.Object) int {
 
 // generatorOf returns the entry of a kustomization that generated an object.
 func (b *build) generatorOf(o *kube.Object, file string) diag.Location {
-	at, longest := diag.Location{File: b.display(file)}, 0
-	k := b.kustomization(filepath.Dir(file))
-	if k == nil || k.file != file {
+	at, longest := diag.Location{File: b.tree.Display(file)}, 0
+	k, found := b.At(filepath.Dir(file))
+	if !found || k.File != file {
 		return at
 	}
 	field := "configMapGenerator"
@@ -90,12 +91,12 @@ func (b *build) generatorOf(o *kube.Object, file string) diag.Location {
 
 // chain returns the kustomizations that get to edit the objects of a file, innermost
 // first. A component edits all that its user has gathered, which is then held.
-func (k *kustomization) chain(file string, held bool) []*kustomization {
-	var chain []*kustomization
+func (k *Kustomization) chain(file string, held bool) []*Kustomization {
+	var chain []*Kustomization
 	for _, base := range k.bases {
 		chain = append(chain, base.chain(file, false)...)
 	}
-	held = held || k.file == file || slices.Contains(k.resources, file)
+	held = held || k.File == file || slices.Contains(k.resources, file)
 	for _, component := range k.components {
 		chain = append(chain, component.chain(file, held || len(chain) > 0)...)
 	}

@@ -1,4 +1,4 @@
-package render
+package kustomize
 
 import (
 	"cmp"
@@ -26,15 +26,12 @@ type settings struct {
 }
 
 // editsOf returns what a kustomization writes, in the order in which kustomize applies it.
-func (b *build) editsOf(k *kustomization) []edit {
+func (b *build) editsOf(k *Kustomization) []edit {
 	edits, known := b.edits[k]
 	if known {
 		return edits
 	}
-	all := []settings{{k.tree, k.pos()}}
-	if k.flux != nil {
-		all = append(all, settings{k.flux.Tree()["spec"], k.flux.Pos().Field("spec")})
-	}
+	all := append([]settings{{k.tree, k.pos()}}, k.overlays...)
 	for _, s := range all {
 		for _, field := range []string{"patchesStrategicMerge", "patches", "patchesJson6902"} {
 			for i, entry := range value.ListAt(s.tree, field) {
@@ -103,7 +100,7 @@ func imageSetting(entry any, image string) string {
 }
 
 // patchEdits returns the edits of one entry of a list of patches.
-func (b *build) patchEdits(k *kustomization, entry any, at diag.Pos) []edit {
+func (b *build) patchEdits(k *Kustomization, entry any, at diag.Pos) []edit {
 	patch := mergePatch(value.StringAt(entry))
 	if _, isText := entry.(string); !isText {
 		patch, at = types.Patch{Path: value.StringAt(entry, "path"), Patch: value.StringAt(entry, "patch")}, at.Field("patch")
@@ -151,7 +148,7 @@ func merged(doc loader.Document) edit {
 }
 
 // operated is the edit of a JSON patch.
-func operated(operations []any, source *diag.Source) edit {
+func operated(operations []any, patch *diag.Source) edit {
 	return func(t *trail, path value.Path) (any, diag.Location, bool) {
 		for i, operation := range slices.Backward(operations) {
 			steps := strings.Split(value.StringAt(operation, "path"), "/")[1:]
@@ -159,7 +156,7 @@ func operated(operations []any, source *diag.Source) edit {
 				!slices.EqualFunc(steps, path[:len(steps)], isStep) {
 				continue
 			}
-			at := diag.Pos{Source: source}.Index(i)
+			at := diag.Pos{Source: patch}.Index(i)
 			if value.StringAt(operation, "op") == "remove" && len(steps) == len(path) {
 				return nil, at.Field("path").Locate(), true
 			}

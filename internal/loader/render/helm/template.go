@@ -1,4 +1,4 @@
-package render
+package helm
 
 import (
 	"encoding/base64"

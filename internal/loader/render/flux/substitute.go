@@ -1,4 +1,4 @@
-package render
+package flux
 
 import (
 	"encoding/base64"
@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -19,19 +20,19 @@ type variables struct {
 	active  bool // Flux substitutes nothing, not even a default, unless it is given variables
 	values  map[string]string
 	secret  map[string]bool // by name
-	sources map[*kube.Object]*Unit
+	sources map[*kube.Object]*unit.Unit
 }
 
-func (s *fluxSync) sources() []any { return value.ListAt(s.spec, "postBuild", "substituteFrom") }
+func (s *syncing) sources() []any { return value.ListAt(s.spec, "postBuild", "substituteFrom") }
 
-func (s *fluxSync) variables() *variables {
+func (s *syncing) variables() *variables {
 	inline := value.MapAt(s.spec, "postBuild", "substitute")
 	v := &variables{
 		active: len(inline)+len(s.sources()) > 0 || value.StringAt(s.spec, "postBuild", "substituteStrategy") == "Always",
-		values: map[string]string{}, secret: map[string]bool{}, sources: map[*kube.Object]*Unit{},
+		values: map[string]string{}, secret: map[string]bool{}, sources: map[*kube.Object]*unit.Unit{},
 	}
 	for _, reference := range s.sources() {
-		o, holder := s.lookup(s.from, s.object, value.StringAt(reference, "kind"), s.object.Namespace, value.StringAt(reference, "name"))
+		o, holder := s.walk.lookup(s.from, s.object, value.StringAt(reference, "kind"), s.object.Namespace, value.StringAt(reference, "name"))
 		if o == nil {
 			continue
 		}
@@ -67,37 +68,36 @@ var (
 	})
 )
 
-// textOf returns a document as the YAML in which Flux substitutes, or "" if Flux leaves it alone.
-func (v *variables) textOf(doc document) string {
-	if !v.active || !strings.Contains(doc.text, "$") {
-		return ""
+// textOf returns a JSON document as the YAML in which Flux substitutes, unless Flux leaves it alone.
+func (v *variables) textOf(document string) (text string, substituted bool) {
+	if !v.active || !strings.Contains(document, "$") {
+		return "", false
 	}
-	text, err := yaml.JSONToYAML([]byte(doc.text))
-	if err != nil || optOut().Match(text) {
-		return ""
-	}
-	return string(text)
+	converted, err := yaml.JSONToYAML([]byte(document))
+	return string(converted), err == nil && !optOut().Match(converted)
 }
 
-// add puts a document into a build's unit. Like Flux it substitutes in the
-// text, so that a variable can be a number. One without a value stays as written.
-func (v *variables) add(b *build, doc document) {
-	var unset, secrets []string
-	if text := v.textOf(doc); text != "" {
-		doc.text = expression().ReplaceAllStringFunc(text, func(written string) string {
-			text, err := envsubst.Eval(written, func(name string) (string, bool) {
-				text, ok := v.values[name]
-				if v.secret[name] {
-					secrets = append(secrets, text)
-				}
-				return text, ok
-			})
-			if err == nil {
-				return text
-			}
-			unset = append(unset, expression().FindStringSubmatch(written)[1])
-			return written
-		})
+// substitute returns a JSON document with its variables replaced. Like Flux it substitutes
+// in the text, so that a variable can be a number. One without a value stays as written.
+func (v *variables) substitute(document string) (string, kube.Substitution) {
+	text, substituted := v.textOf(document)
+	if !substituted {
+		return document, kube.Substitution{}
 	}
-	b.add(doc).Substitution = kube.Substitution{Unset: slices.Compact(slices.Sorted(slices.Values(unset))), Secrets: secrets}
+	var unset, secrets []string
+	text = expression().ReplaceAllStringFunc(text, func(written string) string {
+		text, err := envsubst.Eval(written, func(name string) (string, bool) {
+			text, ok := v.values[name]
+			if v.secret[name] {
+				secrets = append(secrets, text)
+			}
+			return text, ok
+		})
+		if err == nil {
+			return text
+		}
+		unset = append(unset, expression().FindStringSubmatch(written)[1])
+		return written
+	})
+	return text, kube.Substitution{Unset: slices.Compact(slices.Sorted(slices.Values(unset))), Secrets: secrets}
 }

@@ -1,4 +1,8 @@
-package render
+// Package helm renders charts as `helm template` does, but the same on every run.
+// Templates get no cluster and no DNS, and values.schema.json is not read, since
+// Helm would download what it refers to. Helm logs values to the standard logger,
+// and has no option against that: the program must mute it.
+package helm
 
 import (
 	"bytes"
@@ -12,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"helm.sh/helm/v4/pkg/chart/common"
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
@@ -24,6 +29,8 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/loader/render/source"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 	"github.com/kpol-dev/kpol/internal/parallel"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -31,53 +38,69 @@ import (
 // releaseName is the one that `helm template` uses.
 const releaseName = "release-name"
 
-// renderCharts returns the units of the charts in canonical folders, but for those that are part of another.
-func (r *Renderer) renderCharts(dirs []string) []*Unit {
-	if len(dirs) == 0 {
-		return nil
-	}
+// Options say how to render every chart.
+type Options struct {
+	Values    []string // files
+	Set       []string // assignments, as for helm's --set
+	Namespace string
+	Now       time.Time
+	Workers   int // below 1, every core
+}
+
+// Renderer renders each chart only once. It renders charts in parallel, but is not itself safe for concurrent use.
+type Renderer struct {
+	tree   *source.Tree
+	opts   Options
+	charts map[string]*unit.Unit // by canonical folder
+}
+
+// New returns a Renderer that reads from tree.
+func New(tree *source.Tree, opts Options) *Renderer {
+	return &Renderer{tree: tree, opts: opts, charts: map[string]*unit.Unit{}}
+}
+
+// Render returns the units of the charts in canonical folders, but for those that are part of another.
+func (r *Renderer) Render(dirs []string) []*unit.Unit {
 	dirs = slices.Compact(slices.Sorted(slices.Values(dirs)))
-	units := make([]*Unit, len(dirs))
-	sandbox(func() {
-		parallel.For(r.opts.Workers, len(dirs), func(i int) {
-			if units[i] = r.charts[dirs[i]]; units[i] == nil {
-				units[i] = r.renderChart(dirs[i])
-			}
-		})
+	units := make([]*unit.Unit, len(dirs))
+	parallel.For(r.opts.Workers, len(dirs), func(i int) {
+		if units[i] = r.charts[dirs[i]]; units[i] == nil {
+			units[i] = r.renderChart(dirs[i])
+		}
 	})
 	dependencies := map[string]bool{}
-	for i, unit := range units {
-		r.charts[dirs[i]] = unit
-		for _, folder := range unit.folders[1:] {
+	for i, u := range units {
+		r.charts[dirs[i]] = u
+		for _, folder := range u.Folders[1:] {
 			dependencies[folder] = true
 		}
 	}
-	return slices.DeleteFunc(units, func(u *Unit) bool { return dependencies[u.folders[0]] && !u.Diagnostics.HasErrors() })
+	return slices.DeleteFunc(units, func(u *unit.Unit) bool { return dependencies[u.Folders[0]] && !u.Diagnostics.HasErrors() })
 }
 
-func (r *Renderer) renderChart(dir string) *Unit {
-	unit := &Unit{Kind: Chart, Name: r.display(dir), Path: r.display(dir), file: filepath.Join(dir, chartFile), reads: map[string]bool{}}
-	rel := &release{Renderer: r, unit: unit, paths: map[*byte]string{}}
+func (r *Renderer) renderChart(dir string) *unit.Unit {
+	u := &unit.Unit{Kind: unit.Chart, Name: r.tree.Display(dir), Path: r.tree.Display(dir), Definition: filepath.Join(dir, ChartFile), Reads: map[string]bool{}}
+	rel := &release{Renderer: r, unit: u, paths: map[*byte]string{}}
 	loaded, err := rel.load(dir)
 	switch {
 	case err != nil:
 	case loaded.Metadata.Type == "library":
-		unit.Skipped = append(unit.Skipped, loader.Skip{Path: unit.Name, Reason: "library chart"})
+		u.Skipped = append(u.Skipped, loader.Skip{Path: u.Name, Reason: "library chart"})
 	default:
 		err = rel.render(loaded)
 	}
 	if err != nil {
-		unit.Diagnostics.Errorf(rel.errorPos(loaded, err), CodeRender, "the chart %s does not render: %v", unit.Name, err)
+		u.Diagnostics.Errorf(rel.errorPos(loaded, err), unit.CodeRender, "the chart %s does not render: %v", u.Name, err)
 	}
-	return unit
+	return u
 }
 
 // values returns those of the flags. Each chart needs its own, since Helm writes to them.
 func (r *release) values() (map[string]any, error) {
 	values := map[string]any{}
-	for _, file := range r.opts.HelmValues {
-		r.unit.reads[r.files.Canonical(file)] = true
-		data, err := r.files.ReadFile(file)
+	for _, file := range r.opts.Values {
+		r.unit.Reads[r.tree.Canonical(file)] = true
+		data, err := r.tree.ReadFile(file)
 		if err != nil {
 			return nil, fmt.Errorf("--helm-values: %w", err)
 		}
@@ -87,7 +110,7 @@ func (r *release) values() (map[string]any, error) {
 		}
 		values = chartloader.MergeMaps(values, more)
 	}
-	for _, assignment := range r.opts.HelmSet {
+	for _, assignment := range r.opts.Set {
 		if err := strvals.ParseInto(assignment, values); err != nil {
 			return nil, fmt.Errorf("--helm-set: %w", err)
 		}
@@ -147,18 +170,16 @@ func (r *release) templates(c *chart.Chart) map[string]template {
 // templateOf stands a file from a packaged dependency in for the Chart.yaml that asks for it.
 func (r *release) templateOf(file *common.File) template {
 	if len(file.Data) == 0 || r.paths[&file.Data[0]] == "" {
-		return template{file: r.display(r.unit.file)}
+		return template{file: r.tree.Display(r.unit.Definition)}
 	}
-	return template{file: r.display(r.paths[&file.Data[0]]), text: string(file.Data)}
+	return template{file: r.tree.Display(r.paths[&file.Data[0]]), text: string(file.Data)}
 }
 
 func (r *release) add(t template, output string) {
-	parsed := loader.Parse(t.file, []byte(output))
-	for _, problem := range parsed.Diagnostics {
-		if problem.Pos.Source.Locator == nil { // its line is one of the output
-			problem.Message = fmt.Sprintf("line %d of the template's output: %s", problem.Pos.Source.Line, problem.Message)
-			problem.Pos = diag.InFile(t.file, 0)
-		}
+	parsed := loader.ParseOutput(t.file, []byte(output))
+	for _, problem := range parsed.OfText {
+		problem.Message = fmt.Sprintf("line %d of the template's output: %s", problem.Pos.Source.Line, problem.Message)
+		problem.Pos = diag.InFile(t.file, 0)
 	}
 	parsed.Objects = slices.DeleteFunc(parsed.Objects, func(o *kube.Object) bool {
 		locator := &templateLocator{template: t, output: output, inOutput: o.Source.Locator}
@@ -170,7 +191,7 @@ func (r *release) add(t template, output string) {
 		}
 		return isTestHook(o)
 	})
-	r.unit.Join(parsed)
+	r.unit.Join(&parsed.Result)
 }
 
 func isTestHook(o *kube.Object) bool {
@@ -192,5 +213,5 @@ func (r *release) errorPos(c *chart.Chart, err error) diag.Pos {
 			return diag.InFile(t.file, line)
 		}
 	}
-	return diag.InFile(r.display(r.unit.file), 0)
+	return diag.InFile(r.tree.Display(r.unit.Definition), 0)
 }

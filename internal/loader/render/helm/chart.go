@@ -1,4 +1,4 @@
-package render
+package helm
 
 import (
 	"bytes"
@@ -16,17 +16,19 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/loader/render/source"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 )
 
-const (
-	chartFile    = "Chart.yaml"
-	maxChartSize = 100 << 20 // Helm's own limit
-)
+// ChartFile is the file that makes a folder a chart.
+const ChartFile = "Chart.yaml"
+
+const maxChartSize = 100 << 20 // Helm's own limit
 
 // release is one chart on its way to objects.
 type release struct {
 	*Renderer
-	unit *Unit
+	unit *unit.Unit
 	size int64
 	// paths gives the canonical file of a template by the address of its first
 	// byte, which stays the same when Helm renames a subchart to its alias.
@@ -35,8 +37,8 @@ type release struct {
 
 // load reads the chart in a canonical folder, with the dependencies that are at hand.
 func (r *release) load(dir string) (*chart.Chart, error) {
-	r.unit.folders = append(r.unit.folders, dir)
-	patterns, _ := r.files.ReadFile(filepath.Join(dir, ignore.HelmIgnore)) // it is optional
+	r.unit.Folders = append(r.unit.Folders, dir)
+	patterns, _ := r.tree.ReadFile(filepath.Join(dir, ignore.HelmIgnore)) // it is optional
 	rules, err := ignore.Parse(bytes.NewReader(patterns))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
@@ -55,14 +57,14 @@ func (r *release) load(dir string) (*chart.Chart, error) {
 
 // gather returns the files below a folder of a chart. The canonical folders above it are in parents.
 func (r *release) gather(dir, prefix string, rules *ignore.Rules, parents []string) ([]*archive.BufferedFile, error) {
-	entries, err := r.files.ReadDir(dir)
+	entries, err := r.tree.ReadDir(dir)
 	if err != nil || slices.Contains(parents, dir) {
 		return nil, err
 	}
 	var files []*archive.BufferedFile
 	for _, entry := range entries {
-		name, file := path.Join(prefix, entry.Name()), r.files.Canonical(filepath.Join(dir, entry.Name()))
-		info, err := r.files.Stat(file)
+		name, file := path.Join(prefix, entry.Name()), r.tree.Canonical(filepath.Join(dir, entry.Name()))
+		info, err := r.tree.Stat(file)
 		switch {
 		case err != nil:
 			return nil, err
@@ -88,43 +90,41 @@ func (r *release) gather(dir, prefix string, rules *ignore.Rules, parents []stri
 }
 
 func (r *release) readChartFile(file, name string) ([]byte, error) {
-	data, err := r.files.ReadFile(file)
-	r.unit.reads[file] = true
+	data, err := r.tree.ReadFile(file)
+	r.unit.Reads[file] = true
 	if data = bytes.TrimPrefix(data, []byte("\ufeff")); len(data) > 0 {
 		r.paths[&data[0]] = file
 	}
 	deployed := strings.Contains("/"+name, "/templates/") || strings.Contains("/"+name, "/crds/")
-	if !deployed && isYAML(name) && bytes.Contains(data, []byte("\nkind:")) {
-		r.unit.Skipped = append(r.unit.Skipped, loader.Skip{Path: r.display(file), Reason: "in a chart, but not a template"})
+	if !deployed && source.IsYAML(name) && bytes.Contains(data, []byte("\nkind:")) {
+		r.unit.Skipped = append(r.unit.Skipped, loader.Skip{Path: r.tree.Display(file), Reason: "in a chart, but not a template"})
 	}
 	return data, err
 }
 
-// completeDependencies loads those that are folders of the repository, and reports and drops those that are missing.
+// completeDependencies loads those that are at hand outside charts/, and reports and drops those that are missing.
 func (r *release) completeDependencies(c *chart.Chart, dir string) error {
 	var kept []*chart.Dependency
 	for i, dependency := range c.Metadata.Dependencies {
-		folder, local := strings.CutPrefix(dependency.Repository, "file://")
-		folder = r.files.Canonical(filepath.Join(dir, folder))
-		switch {
-		case slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == dependency.Name }):
-		case local && r.isDir(folder) && len(r.unit.folders) < maxLocalDependencies:
+		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == dependency.Name }) {
+			remote := source.Remote{URL: dependency.Repository, Chart: dependency.Name, Version: dependency.Version}
+			folder, err := r.folderOf(remote, dir)
+			if err != nil {
+				r.unit.Diagnostics.Errorf(r.chartPos(dir).Field("dependencies").Index(i), unit.CodeRemote,
+					"the dependency %s is not in charts/, and %v; run `helm dependency build`", remote, err)
+				continue
+			}
 			sub, err := r.load(folder)
 			if err != nil {
 				return fmt.Errorf("dependency %s: %w", dependency.Name, err)
 			}
 			c.AddDependency(sub)
-		default:
-			r.unit.Diagnostics.Errorf(r.chartPos(dir).Field("dependencies").Index(i), CodeRemote,
-				"the dependency %s is not in charts/, and kpol fetches nothing; run `helm dependency build`",
-				strings.TrimSpace(dependency.Name+" "+dependency.Version+" "+withoutPassword(dependency.Repository)))
-			continue
 		}
 		kept = append(kept, dependency)
 	}
 	c.Metadata.Dependencies = kept
 	for _, sub := range c.Dependencies() {
-		if folder := filepath.Join(dir, "charts", sub.Name()); r.isDir(folder) {
+		if folder := filepath.Join(dir, "charts", sub.Name()); r.tree.IsDir(folder) {
 			if err := r.completeDependencies(sub, folder); err != nil {
 				return err
 			}
@@ -133,14 +133,29 @@ func (r *release) completeDependencies(c *chart.Chart, dir string) error {
 	return nil
 }
 
-// maxLocalDependencies ends a cycle of charts that depend on each other.
-const maxLocalDependencies = 100
+// maxDependencies ends a cycle of charts that depend on each other.
+const maxDependencies = 100
+
+// folderOf returns the canonical folder of a dependency of the chart in dir.
+func (r *release) folderOf(dependency source.Remote, dir string) (string, error) {
+	if len(r.unit.Folders) >= maxDependencies {
+		return "", source.ErrNotAtHand
+	}
+	if relative, local := strings.CutPrefix(dependency.URL, "file://"); local && r.tree.IsDir(filepath.Join(dir, relative)) {
+		return r.tree.Canonical(filepath.Join(dir, relative)), nil
+	}
+	folder, err := r.tree.Resolve(dependency)
+	if err != nil {
+		return "", err
+	}
+	return r.tree.Canonical(folder), nil
+}
 
 func (r *release) chartPos(dir string) diag.Pos {
-	file := filepath.Join(dir, chartFile)
-	data, _ := r.files.ReadFile(file) // without it, the position has no line
-	if documents, _ := loader.ParseDocuments(r.display(file), data); len(documents) > 0 {
+	file := filepath.Join(dir, ChartFile)
+	data, _ := r.tree.ReadFile(file) // without it, the position has no line
+	if documents, _ := loader.ParseDocuments(r.tree.Display(file), data); len(documents) > 0 {
 		return diag.Pos{Source: documents[0].Source}
 	}
-	return diag.InFile(r.display(file), 0)
+	return diag.InFile(r.tree.Display(file), 0)
 }

@@ -1,0 +1,75 @@
+// Package source is all that a renderer may read: a tree of local files, and
+// a resolver that says where among them a remote source lies.
+package source
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/loader"
+)
+
+// Tree is the files that renderers read, and the names under which findings
+// show them. But for NameLike and Objects, it is safe for concurrent use.
+type Tree struct {
+	loader.Files
+	Resolver
+
+	loader   *loader.Loader
+	workDir  string
+	absolute bool
+}
+
+// NewTree returns the tree of a Loader's files.
+func NewTree(l *loader.Loader, remote Resolver) *Tree {
+	return &Tree{Files: l.Files(), Resolver: remote, loader: l, workDir: l.Files().Canonical(".")}
+}
+
+// WorkDir returns the canonical name of the current folder.
+func (t *Tree) WorkDir() string { return t.workDir }
+
+// NameLike makes findings show absolute paths if the user typed only such.
+func (t *Tree) NameLike(typed []string) {
+	t.absolute = !slices.ContainsFunc(typed, func(path string) bool { return !filepath.IsAbs(path) })
+}
+
+// Display returns the name under which findings show a canonical path.
+func (t *Tree) Display(canonical string) string {
+	if relative, err := filepath.Rel(t.workDir, canonical); err == nil && !t.absolute {
+		return relative
+	}
+	return canonical
+}
+
+// DisplayIn is Display for the paths within a library's message.
+func (t *Tree) DisplayIn(message string) string {
+	if t.absolute {
+		return message
+	}
+	return strings.ReplaceAll(message, t.workDir+string(filepath.Separator), "")
+}
+
+// Objects returns what each canonical file holds, as written. The results are shared, and so read-only.
+func (t *Tree) Objects(files ...string) []*loader.Result {
+	inputs := make([]loader.Input, len(files))
+	for i, file := range files {
+		inputs[i] = loader.Input{Path: t.Display(file), Canonical: file, Named: true}
+	}
+	return t.loader.Read(inputs)
+}
+
+// IsDir reports whether a path leads to a folder.
+func (t *Tree) IsDir(name string) bool {
+	info, err := t.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// Within reports whether a path is dir or lies below it.
+func Within(dir, name string) bool {
+	rest, ok := strings.CutPrefix(filepath.ToSlash(name), strings.TrimSuffix(filepath.ToSlash(dir), "/"))
+	return dir == "." || ok && (rest == "" || rest[0] == '/')
+}
+
+// IsYAML reports whether a file is named as YAML.
+func IsYAML(name string) bool { return filepath.Ext(name) == ".yaml" || filepath.Ext(name) == ".yml" }

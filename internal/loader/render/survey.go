@@ -1,0 +1,99 @@
+package render
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/loader/render/helm"
+	"github.com/kpol-dev/kpol/internal/loader/render/kustomize"
+
+	"github.com/kpol-dev/kpol/internal/loader"
+)
+
+// survey is what a walk found.
+type survey struct {
+	files          []loader.Input
+	kustomizations []*kustomize.Kustomization
+	charts         []string // canonical folders
+	leftOut        *loader.Result
+}
+
+func (r *Renderer) survey(paths []string) survey {
+	var found survey
+	inputs, walk := r.loader.Walk(paths, loader.Filter{
+		Exclude: r.opts.Exclude, GitIgnore: true,
+		Enter: func(dir loader.Input, entries []fs.DirEntry) bool {
+			isChart := slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == helm.ChartFile })
+			if isChart {
+				found.charts = append(found.charts, dir.Canonical)
+			}
+			return !isChart
+		},
+	})
+	found.leftOut = walk
+	listed := map[*kustomize.Kustomization]bool{}
+	found.files = slices.DeleteFunc(inputs, func(in loader.Input) bool {
+		if filepath.Base(in.Path) == helm.ChartFile {
+			found.charts = append(found.charts, r.tree.Canonical(filepath.Dir(in.Path)))
+			return true
+		}
+		if !kustomize.IsFileName(in.Path) {
+			return false
+		}
+		k, is := r.kustomize.At(r.tree.Canonical(filepath.Dir(in.Path)))
+		if is && !listed[k] {
+			listed[k] = true
+			found.kustomizations = append(found.kustomizations, k)
+		}
+		return is
+	})
+	return found
+}
+
+// surveyFolder returns all that a canonical folder holds, but for charts.
+func (r *Renderer) surveyFolder(dir string) ([]*Unit, []*kustomize.Kustomization) {
+	found := r.survey([]string{r.tree.Display(dir)})
+	return r.readFiles(found.files), found.kustomizations
+}
+
+func (r *Renderer) readFiles(files []loader.Input) []*Unit {
+	units := make([]*Unit, len(files))
+	for i, read := range r.loader.Read(files) {
+		units[i] = &Unit{Kind: File, Name: files[i].Path, Path: files[i].Path, Result: *read, Definition: files[i].Canonical}
+	}
+	return units
+}
+
+// roots returns the kustomizations that were named or that no other one uses.
+func (r *Renderer) roots(all []*kustomize.Kustomization, paths []string) []*kustomize.Kustomization {
+	if len(all) == 0 {
+		return nil
+	}
+	named, used, reached := map[string]bool{}, map[*kustomize.Kustomization]bool{}, map[*kustomize.Kustomization]bool{}
+	for _, path := range paths {
+		named[r.tree.Canonical(path)] = true
+	}
+	for _, k := range all {
+		for _, sub := range k.Uses() {
+			sub.Mark(used)
+		}
+	}
+	var roots []*kustomize.Kustomization
+	take := func(k *kustomize.Kustomization) {
+		if k.Mark(reached); !k.IsComponent() {
+			roots = append(roots, k)
+		}
+	}
+	for _, k := range all {
+		if !used[k] || named[k.Dir] || named[k.File] {
+			take(k)
+		}
+	}
+	for _, k := range all {
+		if !reached[k] { // it is in a cycle, which building it reports
+			take(k)
+		}
+	}
+	return roots
+}
