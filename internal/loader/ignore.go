@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 )
 
 const gitIgnoreFile = ".gitignore"
@@ -16,18 +15,18 @@ const gitIgnoreFile = ".gitignore"
 type ignoreRules struct {
 	globs   []string
 	workDir string // canonical
-	git     []gitignore.Pattern
+	git     gitPatterns
 }
 
-// hide returns why a path is left out, or "".
-func (r ignoreRules) hide(in Input, isDir bool) string {
+// hide returns why a path is left out, if it is.
+func (r ignoreRules) hide(in Input, isDir bool) (reason string, hidden bool) {
 	switch {
 	case len(r.globs) > 0 && (Excludes(r.globs, in.Path) || Excludes(r.globs, relativeTo(r.workDir, in.Canonical))):
-		return "excluded"
-	case len(r.git) > 0 && gitignore.NewMatcher(r.git).Match(steps(in.Canonical), isDir):
-		return "git-ignored"
+		return "excluded", true
+	case r.git.ignore(in.Canonical, isDir):
+		return "git-ignored", true
 	}
-	return ""
+	return "", false
 }
 
 // Excludes reports whether a glob matches the path or, if the glob has no slash, its last name.
@@ -56,12 +55,7 @@ func steps(name string) []string {
 // with adds the patterns of a file in git's syntax, if it exists.
 func (r ignoreRules) with(files Files, dir, name string) ignoreRules {
 	data, _ := files.ReadFile(filepath.Join(dir, name))
-	r.git = slices.Clip(r.git)
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\ufeff")) {
-		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" && line[0] != '#' {
-			r.git = append(r.git, gitignore.ParsePattern(line, steps(dir)))
-		}
-	}
+	r.git = slices.Concat(r.git, parseGitPatterns(dir, string(data)))
 	return r
 }
 
@@ -87,7 +81,7 @@ func (w *walker) rulesAbove(dir Input) ignoreRules {
 			rules, top = rules.with(w.files, top, gitIgnoreFile), filepath.Join(top, step)
 		}
 	}
-	if gitignore.NewMatcher(rules.git).Match(append(steps(dir.Canonical), anyName), false) {
+	if rules.git.ignore(filepath.Join(dir.Canonical, anyName), false) {
 		rules.git = nil
 	}
 	return rules

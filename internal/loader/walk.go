@@ -123,8 +123,8 @@ func (w *walker) visit(in Input, mode fs.FileMode, rules ignoreRules) {
 	if !linked && !mode.IsDir() && (!mode.IsRegular() || !isManifestName(in.Path)) {
 		return
 	}
-	switch reason := rules.hide(in, mode.IsDir()); {
-	case reason != "":
+	switch reason, hidden := rules.hide(in, mode.IsDir()); {
+	case hidden:
 		w.skip(in.Path, reason)
 	case linked:
 		w.links = append(w.links, link{in.Path, rules})
