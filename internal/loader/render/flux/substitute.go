@@ -2,6 +2,7 @@ package flux
 
 import (
 	"encoding/base64"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,7 +87,7 @@ func (v *variables) substitute(document string) (string, kube.Substitution) {
 	}
 	var unset, secrets []string
 	text = expression().ReplaceAllStringFunc(text, func(written string) string {
-		text, err := envsubst.Eval(written, func(name string) (string, bool) {
+		text, err := evaluate(written, func(name string) (string, bool) {
 			text, ok := v.values[name]
 			if v.secret[name] {
 				secrets = append(secrets, text)
@@ -100,4 +101,14 @@ func (v *variables) substitute(document string) (string, kube.Substitution) {
 		return written
 	})
 	return text, kube.Substitution{Unset: slices.Compact(slices.Sorted(slices.Values(unset))), Secrets: secrets}
+}
+
+// evaluate survives the library's panic on a substring of negative length, such as ${A:2:-1}.
+func evaluate(expression string, lookup func(name string) (string, bool)) (text string, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	return envsubst.Eval(expression, lookup)
 }

@@ -1,0 +1,38 @@
+package flux
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// FuzzSubstitute holds substitution, which goes expression by expression, against Flux's of the whole text.
+func FuzzSubstitute(f *testing.F) {
+	for _, seed := range []string{"${A}", "${B:=x}-${S}", "$${A} $A", "v${B:-${A}}", "${#A}", "${A:1:2}", "${A/b/c}", "${A^^}${B}", "${A%%c}", "${A:2:-1}"} {
+		f.Add(seed, "abc")
+	}
+	f.Fuzz(func(t *testing.T, field, a string) {
+		vars := &variables{active: true, values: map[string]string{"A": a, "S": "hunter2"}, secret: map[string]bool{"S": true}}
+		document := value.JSON(map[string]any{"field": field})
+		got, substitution := vars.substitute(document)
+		text, substituted := vars.textOf(document)
+		if !substituted {
+			if got != document {
+				t.Fatalf("%s became %q, though Flux leaves it alone", document, got)
+			}
+			return
+		}
+		if strings.Contains(got, "hunter2") && !strings.Contains(field+a, "h") && !slices.Contains(substitution.Secrets, "hunter2") {
+			t.Errorf("%q became %q, with a secret that is not listed", text, got)
+		}
+		want, err := evaluate(text, func(name string) (string, bool) {
+			text, ok := vars.values[name]
+			return text, ok
+		})
+		if err == nil && (got != want || len(substitution.Unset) > 0) {
+			t.Errorf("%q became %q with %v unset, but Flux makes it %q", text, got, substitution.Unset, want)
+		}
+	})
+}
