@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/value"
 )
 
 func treeOf(t *testing.T, text string) any {
@@ -16,8 +17,10 @@ func treeOf(t *testing.T, text string) any {
 	return documents[0].Tree
 }
 
-func TestEditDocument(t *testing.T) {
-	for _, tt := range []struct{ name, before, after string }{
+type editCase struct{ name, before, after string }
+
+func edits() []editCase {
+	return []editCase{
 		{"quotes and comments stay", "a: 'x'  # é\nb: \"y\"\né: z\n", "a: 'it''s'  # é\nb: \"w\"\né: v\n"},
 		{"what YAML 1.1 misreads is quoted", "a: x\nb: x\n", "a: \"yes\"\nb: \"010\"\n"},
 		{"keys are added inside out", "a:\n    b: 1 # c\n# foot\n", "a:\n    b: 1 # c\n    c: 2\nd:\n    e: 3\n# foot\n"},
@@ -39,7 +42,11 @@ func TestEditDocument(t *testing.T) {
 		{"a merged key is overridden", "a: &x {b: 1}\nc:\n  <<: *x\n", "a: &x {b: 1}\nc:\n  <<: *x\n  b: 2\n"},
 		{"the last duplicate counts", "a: 1\na: 2\n", "a: 1\na: 3\n"},
 		{"a byte-order mark", "\ufeffa: 1\n", "\ufeffa: 2\n"},
-	} {
+	}
+}
+
+func TestEditDocument(t *testing.T) {
+	for _, tt := range edits() {
 		for _, newline := range []string{"\n", "\r\n"} {
 			t.Run(tt.name, func(t *testing.T) {
 				before, want := strings.ReplaceAll(tt.before, "\n", newline), strings.ReplaceAll(tt.after, "\n", newline)
@@ -63,4 +70,37 @@ func TestEditDocumentRefuses(t *testing.T) {
 			}
 		})
 	}
+}
+
+// FuzzEditDocument checks that an edit is refused, or reads back as wanted and leaves the next document alone.
+func FuzzEditDocument(f *testing.F) {
+	for _, tt := range edits() {
+		f.Add(tt.before, tt.after)
+	}
+	f.Fuzz(func(t *testing.T, before, after string) {
+		trees := func(text string) (trees []any) {
+			documents, problems := loader.ParseDocuments("", []byte(text))
+			for _, document := range documents {
+				trees = append(trees, document.Tree)
+			}
+			if problems.HasErrors() {
+				return nil
+			}
+			return trees
+		}
+		old, want := trees(before), trees(after)
+		if !isLegible(before) || len(old) != 1 || len(want) != 1 {
+			return
+		}
+		edited, err := editDocument(before, old[0], want[0], newlineOf(before))
+		switch {
+		case err != nil:
+		case !value.Equal(trees(edited), want):
+			t.Errorf("%q became %q, want it to read as %s", before, edited, value.JSON(want))
+		case value.Equal(old, want) && edited != before:
+			t.Errorf("%q became %q, though nothing changed", before, edited)
+		case strings.HasSuffix(before, "\n") && !value.Equal(trees(edited+"---\nnext: 1\n"), append(want, map[string]any{"next": int64(1)})):
+			t.Errorf("%q became %q, which runs into the next document", before, edited)
+		}
+	})
 }

@@ -21,7 +21,7 @@ var (
 
 // editFile returns text with the changes made, document by document. Each that cannot be made gets a failure.
 func editFile(text string, changes []*change) string {
-	legible := utf8.ValidString(text) && strings.Count(text, "\r") == strings.Count(text, "\r\n")
+	legible := isLegible(text)
 	byName := map[string][]*change{}
 	for _, c := range changes {
 		if c.failure = errNotFound; !legible {
@@ -55,6 +55,10 @@ func editFile(text string, changes []*change) string {
 		}
 	}
 	return out.String() + text[done:]
+}
+
+func isLegible(text string) bool {
+	return utf8.ValidString(text) && strings.Count(text, "\r") == strings.Count(text, "\r\n")
 }
 
 // substitute returns a document, which may be a List, with its objects fixed, and adds their changes to made.

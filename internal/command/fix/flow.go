@@ -75,12 +75,12 @@ func (e *editor) flowAt(v any, beside span) string {
 // join writes the members in place of the spans. Each keeps the comment after it, and neighbours all that stood between them.
 func (e *editor) join(spans []span, members []member) {
 	final := len(spans) - 1
-	separator, end := ", ", spans[final].to
-	if e.startsLine(spans[final].from) {
+	separator, end, overLines := ", ", spans[final].to, e.startsLine(spans[final].from)
+	if overLines {
 		separator = "," + e.newline + e.lead(spans[final].from)
 	}
 	comment := func(origin int) string {
-		if origin < 0 || separator == ", " {
+		if origin < 0 || !overLines {
 			return ""
 		}
 		rest := strings.TrimPrefix(e.text[spans[origin].to:e.lineEnd(spans[origin].to)], ",")

@@ -61,8 +61,11 @@ func isEmpty(node any) bool {
 }
 
 func isCollection(node any) bool {
-	kind := value.TypeName(node)
-	return kind == "map" || kind == "list"
+	switch node.(type) {
+	case map[string]any, []any:
+		return true
+	}
+	return false
 }
 
 func rebaseList(written, before, after []any, schema kube.Schema) []any {
