@@ -45,9 +45,10 @@ func (l *linter) checkExceptions(docs []*kube.Object, compiled []*rule.Policy) {
 		if block := value.MapAt(doc.Tree(), "spec", "match"); block != nil && block["any"] == nil && block["all"] == nil {
 			l.warn(spec.Match.At, codeNeverMatches, "an exception without any or all matches nothing").fix("put the filter in a list under any")
 		}
-		for _, entry := range spec.Exceptions {
-			requirePolicy(entry.PolicyName, classics, entry.At.Field("policyName"))
-			l.checkRuleNames(entry.RuleNames, rulesOf(entry.PolicyName, compiled), spec, entry.At.Field("ruleNames"))
+		for i, entry := range spec.Exceptions {
+			at := spec.At.Field("exceptions").Index(i)
+			requirePolicy(entry.PolicyName, classics, at.Field("policyName"))
+			l.checkRuleNames(entry.RuleNames, rulesOf(entry.PolicyName, compiled), spec, at.Field("ruleNames"))
 		}
 	}
 }

@@ -136,3 +136,14 @@ func TestDocsListEveryCode(t *testing.T) {
 		t.Errorf("the docs list %v, want %v", documented, known)
 	}
 }
+
+func TestEveryProblemOfABrokenExceptionHasAPlace(t *testing.T) {
+	text := validates("{}") + `{apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}, spec: {exceptions: [p], match: {any: {}}}}`
+	var got []string
+	for _, problem := range Check(loader.Parse("p.yaml", []byte(text)).Objects) {
+		got = append(got, problem.Pos.Path.String())
+	}
+	if want := []string{"spec.exceptions[0]", "spec.match.any", "spec.exceptions[0].policyName"}; !slices.Equal(got, want) {
+		t.Errorf("Check(%s) has problems at %v, want %v", text, got, want)
+	}
+}

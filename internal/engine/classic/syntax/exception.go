@@ -26,7 +26,6 @@ type rawConditions struct {
 
 // ExceptedRules names rules of one policy. A rule's name may hold wildcards.
 type ExceptedRules struct {
-	At         diag.Pos
 	PolicyName string   `json:"policyName" required:"true"`
 	RuleNames  []string `json:"ruleNames" required:"true"`
 }
