@@ -7,37 +7,91 @@ import (
 	"testing"
 )
 
-// TestLayers holds the packages to the order in docs/architecture.md: each may
-// import only from its own layer and from those before it.
+// The flow of docs/architecture.md, as what each folder under internal/ may import besides
+// itself. "name" stands for a package and all below it, and "=name" for that package alone.
+func allowedImports() map[string]string {
+	const (
+		base = "value diag parallel kube"
+		// The engine's entry point, package engine, is not among these: only cluster runs rules.
+		language = "engine/rule engine/policydoc engine/jp engine/vars engine/assert engine/celenv engine/classic"
+	)
+	return map[string]string{
+		"value":    "",
+		"parallel": "",
+		"diag":     "value",
+		"kube":     base,
+		"loader":   base,
+		"engine":   base,
+		"input":    base + " loader engine/rule engine/policydoc engine/jp =cluster cluster/apiserver =outcome",
+		"cluster":  base + " engine =outcome",
+		"outcome":  base + " engine/rule =loader",
+		"report":   base + " engine/rule =outcome",
+		"command":  base + " " + language + " loader input cluster outcome report",
+		// Options to fill and results to write; nothing that could judge. Its config reads one file.
+		"cli":        "diag command =input outcome report",
+		"cli/config": "value diag =loader",
+	}
+}
+
+func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
+
+// forbidden says why one package of internal/ may not import a path, or returns "".
+func forbidden(from, path string) string {
+	folder, _, _ := strings.Cut(from, "/")
+	to, own := strings.CutPrefix(path, "github.com/kpol-dev/kpol/internal/")
+	allowed, known := allowedImports()[from]
+	if !known {
+		allowed, known = allowedImports()[folder]
+	}
+	switch {
+	case folder == "testkit":
+	case !known:
+		return "its folder has no place in the flow"
+	case !own && (path == "os" || path == "os/exec") && slices.Contains([]string{"engine", "cluster", "report"}, folder):
+		return "it does no I/O of its own"
+	case !own && strings.HasPrefix(path, "github.com/spf13/") && folder != "cli":
+		return "only cli knows of flags"
+	case own && folder == "command" && within(to, "command") && !within(to, strings.Join(strings.Split(from, "/")[:2], "/")):
+		return "one command does not call another"
+	case own && !within(to, folder) && !slices.ContainsFunc(strings.Fields(allowed), func(name string) bool { return name == "="+to || within(to, name) }):
+		return "that goes against the flow"
+	}
+	return ""
+}
+
 func TestLayers(t *testing.T) {
-	layers := [][]string{
-		{"value", "diag", "parallel", "kube"},
-		{"engine", "loader"},
-		{"outcome", "report"},
-		{"cluster"},
-	}
-	layerOf := func(path string) int {
-		top, _, _ := strings.Cut(path, "/")
-		if i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, top) }); i >= 0 {
-			return i
-		}
-		return len(layers)
-	}
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../../internal/...").Output()
-	if err != nil {
-		t.Fatal(err)
+	if err != nil || len(out) == 0 {
+		t.Fatalf("go list found no package: %v", err)
 	}
-	const prefix = "github.com/kpol-dev/kpol/internal/"
 	for line := range strings.Lines(string(out)) {
 		paths := strings.Fields(line)
-		from := strings.TrimPrefix(paths[0], prefix)
+		_, from, _ := strings.Cut(paths[0], "/internal/")
 		for _, path := range paths[1:] {
-			if to, own := strings.CutPrefix(path, prefix); own && layerOf(to) > layerOf(from) {
-				t.Errorf("%s imports %s, which lies in a later layer", from, to)
+			if reason := forbidden(from, path); reason != "" {
+				t.Errorf("%s imports %s, but %s", from, path, reason)
 			}
-			if strings.HasPrefix(from, "engine") && (path == "os" || path == "os/exec") {
-				t.Errorf("%s imports %s, but the engine does no I/O", from, path)
-			}
+		}
+	}
+}
+
+func TestLayersForbid(t *testing.T) {
+	const own = "github.com/kpol-dev/kpol/internal/"
+	for _, pair := range [][2]string{
+		{"cli", own + "cluster"},
+		{"cli", own + "loader"},
+		{"cli", own + "input/fixture"},
+		{"command/apply", own + "engine"},
+		{"command/plan", own + "command/apply"},
+		{"command/plan", "github.com/spf13/cobra"},
+		{"cluster/store", own + "report"},
+		{"report", own + "cluster"},
+		{"engine/classic", "os"},
+		{"kube", own + "testkit/worldtest"},
+		{"utils", "fmt"},
+	} {
+		if forbidden(pair[0], pair[1]) == "" {
+			t.Errorf("%s may import %s", pair[0], pair[1])
 		}
 	}
 }

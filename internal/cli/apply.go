@@ -5,18 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kpol-dev/kpol/internal/engine/rule"
-	"github.com/kpol-dev/kpol/internal/input/fixture"
-	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/loader"
+	"github.com/kpol-dev/kpol/internal/command/apply"
+	"github.com/kpol-dev/kpol/internal/input"
+	"github.com/kpol-dev/kpol/internal/report"
 )
 
 type applyCommand struct {
-	input    inputFlags
-	report   reportFlags
-	baseline baselineFlags
-	payloads []string
-	changed  bool
+	opts    apply.Options
+	input   inputFlags
+	report  reportFlags
+	changed bool
 }
 
 func newApply() *cobra.Command {
@@ -36,49 +34,32 @@ Positional paths are further manifests or, if there is no -p, the policies.`,
   kubectl get all -A -o yaml > live.yaml; kpol apply -p policies/ -r manifests/ --state live.yaml`,
 		RunE: c.run,
 	}
-	c.input.register(cmd)
-	c.report.register(cmd)
-	c.baseline.register(cmd.Flags())
-	cmd.Flags().BoolVar(&c.changed, "changed", false, "take the positional paths as the files of a commit, and judge only what they affect")
-	cmd.Flags().StringSliceVar(&c.payloads, "json", nil, "judge the JSON payload in `FILE` by the policies in JSON mode")
+	flags := cmd.Flags()
+	c.input.register(flags, &c.opts.Input)
+	c.report.register(cmd, report.Formats(), &c.opts.Tolerance)
+	registerBaseline(flags, &c.opts.Baseline)
+	flags.BoolVar(&c.changed, "changed", false, "take the positional paths as the files of a commit, and judge only what they affect")
+	flags.StringSliceVar(&c.opts.Input.Payloads, "json", nil, "judge the JSON payload in `FILE` by the policies in JSON mode")
 	return cmd
 }
 
 func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
-	var changed []string
-	if c.changed {
-		if changed, args = args, nil; len(c.input.resources) == 0 {
-			c.input.resources = []string{"."}
+	prepareBaseline(&c.opts.Baseline)
+	if in := &c.opts.Input; c.changed {
+		in.Commit, args = &input.Commit{Paths: args, Settings: []string{c.opts.Baseline.File, configOf(cmd)}}, nil
+		if len(in.Resources) == 0 {
+			in.Resources = []string{"."}
 		}
 	}
-	if err := errors.Join(c.input.takeArgs(args), c.report.prepare(), c.baseline.prepare()); err != nil {
+	if err := errors.Join(c.input.prepare(cmd, args), c.report.prepare(c.input.runtimeFlags)); err != nil {
 		return err
 	}
 	progress := startProgress(cmd.ErrOrStderr())
-	defer progress.stop()
-	in, err := c.input.load(loader.New(c.input.loaderOptions(cmd)))
+	c.opts.Loaded = progress.judging
+	run, err := apply.Run(c.opts)
+	progress.stop()
 	if err != nil {
 		return err
 	}
-	var payloads []*kube.Object
-	for _, file := range c.payloads {
-		payloads = append(payloads, fixture.ReadPayloads(file, &in.problems)...)
-	}
-	in.requireWork(len(in.manifests) + len(payloads))
-	in.options.Admission.Timed = c.report.timed(&c.input.runFlags)
-
-	cluster := in.start()
-	partial := c.changed && in.narrow(cluster, changed, &c.input, append(c.payloads, c.baseline.file, configOf(cmd))...)
-	progress.judging(len(in.manifests))
-	cluster.Apply(in.handOver())
-	for _, payload := range payloads {
-		cluster.PreviewJSON(payload)
-	}
-	record := cluster.Record()
-	if !partial {
-		record.WarnOfIdlePolicies(func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
-	}
-	c.baseline.apply(in, record, partial)
-	progress.stop()
-	return c.report.conclude(cmd, in, record)
+	return c.report.conclude(cmd, run)
 }

@@ -1,4 +1,6 @@
-// Package cli is kpol's command line: flags, wiring and the exit code.
+// Package cli is kpol's command line. It fills a command's options from flags and
+// the configuration file, runs it, sends the result to its outputs, and maps the
+// verdict to an exit code. It decides nothing itself.
 package cli
 
 import (
@@ -11,6 +13,7 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/spf13/cobra"
 
+	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/report"
 )
 
@@ -31,6 +34,13 @@ type Streams struct {
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+// exit ends a command with the code of its verdict.
+func exit(verdict outcome.Verdict) error {
+	return [...]exitCode{
+		outcome.Clean: exitClean, outcome.Warned: exitClean, outcome.Violated: exitViolation, outcome.Incomplete: exitTrouble,
+	}[verdict]
+}
 
 // Run runs kpol and returns its exit code.
 func Run(ctx context.Context, args []string, streams Streams) int {

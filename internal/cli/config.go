@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kpol-dev/kpol/internal/cli/config"
+	"github.com/kpol-dev/kpol/internal/input"
 )
 
 // attachConfig makes each command that runs a cluster take its flags' values from the configuration file.
@@ -18,7 +19,7 @@ func attachConfig(root *cobra.Command) {
 			continue
 		}
 		commands[cmd.Name()] = cmd.Flags()
-		cmd.Flags().String("config", config.Name, "take the flags that are not given from `FILE`; \"\" for none")
+		cmd.Flags().String("config", input.ConfigFile, "take the flags that are not given from `FILE`; \"\" for none")
 		cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 			file := configOf(cmd)
 			data, err := os.ReadFile(file)

@@ -5,14 +5,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/command/scan"
+	"github.com/kpol-dev/kpol/internal/report"
 )
 
 type scanCommand struct {
-	input       inputFlags
-	report      reportFlags
-	baseline    baselineFlags
-	skipFilters bool
+	opts   scan.Options
+	input  inputFlags
+	report reportFlags
 }
 
 func newScan() *cobra.Command {
@@ -27,33 +27,25 @@ policies and TTL labels would delete at --now.`,
   kpol scan -p policies/ -r dump/ --report-scope namespace -o yaml`,
 		RunE: c.run,
 	}
-	c.input.register(cmd)
-	c.report.register(cmd)
-	c.baseline.register(cmd.Flags())
-	cmd.Flags().BoolVar(&c.skipFilters, "skip-resource-filters", true, "scan even what the filters of --kyverno-config hide")
+	flags := cmd.Flags()
+	c.input.register(flags, &c.opts.Input)
+	c.report.register(cmd, report.Formats(), &c.opts.Tolerance)
+	registerBaseline(flags, &c.opts.Baseline)
+	flags.BoolVar(&c.opts.SkipFilters, "skip-resource-filters", true, "scan even what the filters of --kyverno-config hide")
 	return cmd
 }
 
 func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(c.input.takeArgs(args), c.report.prepare(), c.baseline.prepare()); err != nil {
+	prepareBaseline(&c.opts.Baseline)
+	if err := errors.Join(c.input.prepare(cmd, args), c.report.prepare(c.input.runtimeFlags)); err != nil {
 		return err
 	}
 	progress := startProgress(cmd.ErrOrStderr())
-	defer progress.stop()
-	in, err := c.input.loadWork(cmd)
+	c.opts.Loaded = progress.judging
+	run, err := scan.Run(c.opts)
+	progress.stop()
 	if err != nil {
 		return err
 	}
-	in.options.Admission.Timed, in.options.Admission.Filters.BindScans = c.report.timed(&c.input.runFlags), !c.skipFilters
-
-	cluster := in.start()
-	progress.judging(len(in.manifests))
-	cluster.Scan(cluster.Seed(in.handOver()))
-	doomed := cluster.Doomed()
-	record := cluster.Record()
-	record.Changes = doomed
-	record.WarnOfIdlePolicies(func(meta *rule.Meta) bool { return meta.Background && meta.Phase == rule.Validate })
-	c.baseline.apply(in, record, false)
-	progress.stop()
-	return c.report.conclude(cmd, in, record)
+	return c.report.conclude(cmd, run)
 }

@@ -6,7 +6,6 @@ package report
 import (
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/outcome"
@@ -32,11 +31,11 @@ func (o Options) reports(run *outcome.Outcome) []*policyreport.Report {
 	})
 }
 
-// Writer writes one format. It does its own buffering.
-type Writer func(io.Writer, *outcome.Outcome, Options) error
+// writer writes one format. It does its own buffering.
+type writer func(io.Writer, *outcome.Outcome, Options) error
 
-func formats() map[string]Writer {
-	return map[string]Writer{
+func formats() map[string]writer {
+	return map[string]writer{
 		"text": writeText, "json": writeJSON, "yaml": writeYAML, "objects": writeObjects,
 		"requests": writeRequests, "events": writeEvents, "metrics": writeMetrics,
 		"sarif": writeSARIF, "junit": writeJUnit, "github": writeGitHub, "gitlab": writeGitLab,
@@ -44,13 +43,14 @@ func formats() map[string]Writer {
 	}
 }
 
-// Names returns the names of the formats, sorted.
-func Names() []string { return value.Keys(formats()) }
+// Formats returns the names of the formats, sorted.
+func Formats() []string { return value.Keys(formats()) }
 
-// Lookup returns the writer of a format.
-func Lookup(name string) (Writer, error) {
-	if writer, ok := formats()[name]; ok {
-		return writer, nil
+// Write writes an outcome in one of the Formats.
+func Write(w io.Writer, format string, run *outcome.Outcome, opts Options) error {
+	write, known := formats()[format]
+	if !known {
+		return fmt.Errorf("unknown output format %q", format)
 	}
-	return nil, fmt.Errorf("unknown output format %q (want %s)%s", name, strings.Join(Names(), ", "), diag.Suggest(name, Names()))
+	return write(w, run, opts)
 }

@@ -61,7 +61,7 @@ func (fullDisk) Write([]byte) (int, error) { return 0, io.ErrShortWrite }
 
 func TestEveryFormat(t *testing.T) {
 	run := outcometest.Sample(t)
-	for _, format := range Names() {
+	for _, format := range Formats() {
 		t.Run(format, func(t *testing.T) {
 			got := write(format, run, Options{Workers: 1})
 			for _, forbidden := range []string{"hunter2", "aHVudGVyMg", "\x1b"} {
@@ -77,8 +77,8 @@ func TestEveryFormat(t *testing.T) {
 			}
 		})
 	}
-	if _, err := Lookup("jsn"); err == nil || !strings.Contains(err.Error(), `did you mean "json"`) {
-		t.Errorf("Lookup of a misspelt format gave %v", err)
+	if err := Write(io.Discard, "jsn", conclude(&outcome.Record{}), Options{}); err == nil {
+		t.Error("an unknown format was written")
 	}
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// Name is the file that commands look for in the current folder.
-const Name = ".kpol.yaml"
-
 // Version is that of the file's format.
 const Version int64 = 1
 

@@ -32,7 +32,7 @@ func TestApply(t *testing.T) {
 			if err := commands[tt.command].Parse(strings.Fields(tt.args)); err != nil {
 				t.Fatal(err)
 			}
-			err := Apply(tt.file+Name, []byte(tt.text), commands, tt.command)
+			err := Apply(tt.file+".kpol.yaml", []byte(tt.text), commands, tt.command)
 			var set []string
 			commands[tt.command].VisitAll(func(flag *pflag.Flag) {
 				if flag.Changed {

@@ -42,6 +42,8 @@ type Rule struct {
 	Field   string       `json:"field,omitempty"` // where the object has what a finding is about
 	Diff    string       `json:"diff,omitempty"`
 	Steps   []*rule.Step `json:"steps"`
+
+	verdict outcome.Verdict
 }
 
 // Request is an UpdateRequest that the request caused.
@@ -60,8 +62,8 @@ type Write struct {
 	Diff   string         `json:"diff,omitempty"`
 }
 
-// Of explains each traced request of an outcome. A pattern keeps only the rules that it Names.
-func Of(record *outcome.Record, pattern string) []Account {
+// accountsOf explains each traced request of a cluster. A pattern keeps only the rules that it names.
+func accountsOf(record *outcome.Record, pattern string) []Account {
 	e := explainer{record: record, pattern: pattern, secrets: kube.Filter(record.Objects, redact.IsSecret)}
 	var accounts []Account
 	for _, review := range record.Reviews {
@@ -105,10 +107,10 @@ func (e explainer) account(review *rule.Review) Account {
 	return a
 }
 
-func (e explainer) wants(meta *rule.Meta) bool { return e.pattern == "" || Names(e.pattern, meta) }
+func (e explainer) wants(meta *rule.Meta) bool { return e.pattern == "" || isNamed(meta, e.pattern) }
 
-// Names reports whether a pattern fits a rule's name, its policy's, or "policy/rule".
-func Names(pattern string, meta *rule.Meta) bool {
+// isNamed reports whether a pattern fits a rule's name, its policy's, or "policy/rule".
+func isNamed(meta *rule.Meta, pattern string) bool {
 	names := []string{meta.Name, meta.Written, meta.Policy.Name, meta.ID(), meta.Policy.Path() + "/" + meta.Written}
 	return slices.ContainsFunc(names, func(name string) bool { return value.Wildcard(pattern, name) })
 }
@@ -157,12 +159,14 @@ func (e explainer) rule(step *rule.Step, review *rule.Review) Rule {
 	if i := slices.IndexFunc(review.Results, func(r rule.Result) bool { return r.Rule == meta }); i >= 0 && meta.Phase > rule.Validate {
 		result = &review.Results[i]
 	}
+	entry := outcome.Entry{Result: result, Review: review}
 	r := Rule{
 		Policy: meta.Policy.Path(), Rule: meta.Name, Phase: meta.Phase.String(), At: meta.Pos.Locate().String(),
 		Result: result.Status.String(), Denies: result.Denies, Message: e.mask(result.Message), Steps: e.masked(step.Steps),
+		verdict: entry.Verdict(),
 	}
 	if result.IsFinding() && result.Details().Path != nil {
-		r.Field = outcome.Entry{Result: result, Review: review}.Locate().String()
+		r.Field = entry.Locate().String()
 	}
 	if patched := result.Details().Patched; patched != nil {
 		r.Diff = e.mask(diff.Hunks(step.Seen.Object, patched))

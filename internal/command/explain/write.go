@@ -17,8 +17,8 @@ import (
 // maxValue is how much of a value the text shows. JSON has all of it.
 const maxValue = 160
 
-// WriteJSON writes the accounts as one document.
-func WriteJSON(w io.Writer, accounts []Account) error {
+// writeJSON writes the accounts as one document.
+func writeJSON(w io.Writer, accounts []Account) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -28,8 +28,8 @@ func WriteJSON(w io.Writer, accounts []Account) error {
 	}{1, accounts})
 }
 
-// WriteText writes each account as an indented tree.
-func WriteText(w io.Writer, accounts []Account, colored bool) error {
+// writeText writes each account as an indented tree.
+func writeText(w io.Writer, accounts []Account, colored bool) error {
 	p := printer{bufio.NewWriter(w), colored}
 	for i, a := range accounts {
 		if i > 0 {

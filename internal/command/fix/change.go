@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
 	"github.com/kpol-dev/kpol/internal/parallel"
@@ -35,9 +37,9 @@ func (c *change) ruleNames() string {
 }
 
 // mutate applies the manifests to a new cluster, and returns a change for each.
-func mutate(in Input) []*change {
+func mutate(in input.Cluster, problems *diag.List) []*change {
 	in.Options.Admission.Explain = func(kube.Key) bool { return true }
-	c := in.Start(in.Options, in.Existing)
+	c := in.Start(problems)
 	traces := map[kube.Copy]*rule.Trace{}
 	for _, review := range c.Apply(in.Manifests) {
 		traces[review.Submitted.Copy()] = review.Trace
@@ -107,7 +109,7 @@ func (c *change) difference() map[string]any {
 }
 
 // after returns the input with every change made.
-func (in Input) after(changes []*change) Input {
+func after(in input.Cluster, changes []*change) input.Cluster {
 	in.Manifests = make([]*kube.Object, len(changes))
 	for i, c := range changes {
 		in.Manifests[i] = c.fixed
@@ -117,9 +119,9 @@ func (in Input) after(changes []*change) Input {
 
 // elsewhere returns the input with another time, another user and other values in
 // its Secrets. A change that comes out differently there does not belong in a file.
-func (in Input) elsewhere() Input {
+func elsewhere(in input.Cluster, anyUser bool) input.Cluster {
 	in.Options.Now = in.Options.Now.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
-	if in.AnyUser {
+	if anyUser {
 		user := *in.Options.Client.User
 		user.Name = "another-" + user.Name
 		in.Options.Client.User = &user

@@ -10,9 +10,8 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/diag"
-	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube/redact"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -27,23 +26,6 @@ const (
 	codeUneditable diag.Code = "uneditable"     // the text cannot be edited safely
 )
 
-// Input describes the cluster whose mutations are wanted.
-type Input struct {
-	Options             cluster.Options
-	Existing, Manifests []*kube.Object
-	// Start returns a new cluster that has the policies. Plan asks for up to three.
-	Start func(opts cluster.Options, existing []*kube.Object) *cluster.Cluster
-	// AnyUser says that Options.User only stands in for whoever will send the manifests.
-	AnyUser bool
-}
-
-// Result is what fixing would do.
-type Result struct {
-	Files    []*File // by name
-	Problems diag.List
-	Left     int // objects that are mutated and cannot be fixed
-}
-
 // File is a manifest file with its new text.
 type File struct {
 	Name          string
@@ -51,11 +33,8 @@ type File struct {
 	changes       []*change
 }
 
-// Objects returns how many objects of the file change.
-func (f *File) Objects() int { return len(f.changes) }
-
-// Write replaces the file in one step. It keeps the file's mode, and a link to it.
-func (f *File) Write() error {
+// write replaces the file in one step. It keeps the file's mode, and a link to it.
+func (f *File) write() error {
 	target, err := filepath.EvalSymlinks(f.Name)
 	if err != nil {
 		return err
@@ -67,12 +46,15 @@ func (f *File) Write() error {
 	return maybe.WriteFile(target, []byte(f.after), info.Mode().Perm())
 }
 
-// Plan works out the new text of each file, and writes nothing.
-func Plan(in Input) *Result {
+// plan works out the new text of each file, and writes nothing. anyUser says that
+// the clusters' user only stands in for whoever will send the manifests.
+func plan(clusters []*input.Cluster, anyUser bool) *Result {
 	result := &Result{}
 	byFile := map[string][]*change{}
-	for _, c := range result.safeChanges(in) {
-		byFile[c.written.Source.File] = append(byFile[c.written.Source.File], c)
+	for _, described := range clusters {
+		for _, c := range result.safeChanges(*described, anyUser) {
+			byFile[c.written.Source.File] = append(byFile[c.written.Source.File], c)
+		}
 	}
 	for _, name := range value.Keys(byFile) {
 		data, err := os.ReadFile(name)
@@ -97,13 +79,13 @@ func Plan(in Input) *Result {
 }
 
 // safeChanges returns the changes that belong in a file, and reports the others.
-func (r *Result) safeChanges(in Input) []*change {
+func (r *Result) safeChanges(in input.Cluster, anyUser bool) []*change {
 	const narrow = "leave that policy out of -p to write the other changes"
-	all := mutate(in)
+	all := mutate(in, &r.Problems)
 	if !slices.ContainsFunc(all, func(c *change) bool { return c.changed() || c.broken != nil }) {
 		return nil
 	}
-	probed, again := mutate(in.elsewhere()), mutate(in.after(all))
+	probed, again := mutate(elsewhere(in, anyUser), &r.Problems), mutate(after(in, all), &r.Problems)
 	var safe []*change
 	for i, c := range all {
 		switch source := c.written.Source; {

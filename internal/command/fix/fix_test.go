@@ -11,6 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/value"
@@ -65,36 +67,29 @@ func TestFixedFileIsTheMutatedObject(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "pods.yaml")
 	rapid.Check(t, func(t *rapid.T) {
 		policies := loader.Parse("policy", []byte(drawPolicy(t))).Objects
-		start := func(opts cluster.Options, _ []*kube.Object) *cluster.Cluster {
-			c := cluster.New(opts)
-			if err := c.Install(policies).Err(); err != nil {
-				t.Fatal(err)
-			}
-			return c
-		}
-		plan := func(text string) (*Result, []*kube.Object) {
+		fix := func(text string) (*Result, []*kube.Object) {
 			if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			manifests := loader.Parse(name, []byte(text)).Objects
-			return Plan(Input{Manifests: manifests, Start: start}), manifests
+			return plan([]*input.Cluster{{Policies: policies, Manifests: manifests}}, false), manifests
 		}
 		before := rapid.SampledFrom([]string{"", byteOrderMark, "# head\n---\n"}).Draw(t, "head") + drawPod(t, "a") + "--- # next\n" + drawPod(t, "b")
 		before = strings.ReplaceAll(before, "\n", rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline"))
-		first, written := plan(before)
-		if first.Left > 0 {
+		first, written := fix(before)
+		if first.Left+len(first.Problems) > 0 {
 			t.Fatalf("not fixed: %v\n%s", first.Problems, before)
 		}
 		after := before
 		for _, file := range first.Files {
 			after = file.after
 		}
-		second, fixed := plan(after)
+		second, fixed := fix(after)
 		if len(second.Files)+second.Left > 0 {
 			t.Fatalf("a second run is not idle on\n%s", after)
 		}
 
-		mutated, stored := start(cluster.Options{}, nil).Apply(written), cluster.New(cluster.Options{}).Apply(fixed)
+		mutated, stored := (&input.Cluster{Policies: policies}).Start(new(diag.List)).Apply(written), cluster.New(cluster.Options{}).Apply(fixed)
 		for i := range mutated {
 			if got, want := content(stored[i].Object), content(mutated[i].Object); !value.Equal(got, want) {
 				t.Fatalf("without policies the fixed file gives\n%s\nwant\n%s\n%s", value.JSON(got), value.JSON(want), after)

@@ -6,7 +6,6 @@ package lint
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/classic/syntax"
 	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/value"
 )
@@ -35,7 +35,7 @@ func Check(docs []*kube.Object) diag.List {
 			placed = append(placed, c.Place(doc))
 		}
 	}
-	for _, group := range withoutNamesakes(placed) {
+	for _, group := range input.SplitNamesakes(placed) {
 		compiled, found := c.Compile(group)
 		problems, policies = append(problems, found...), append(policies, compiled...)
 	}
@@ -52,32 +52,6 @@ func Check(docs []*kube.Object) diag.List {
 	return slices.DeleteFunc(l.problems, func(d *diag.Diagnostic) bool {
 		return d.Severity == diag.Warning && slices.Contains(ignored[d.Pos.Source], string(d.Code))
 	})
-}
-
-// withoutNamesakes splits docs into groups in each of which a name belongs to one folder or root.
-func withoutNamesakes(docs []*kube.Object) [][]*kube.Object {
-	homes := map[kube.Key][]string{}
-	var groups [][]*kube.Object
-	for _, doc := range docs {
-		home := cmp.Or(doc.Root(), filepath.Dir(doc.Source.File))
-		if !slices.Contains(homes[doc.Key], home) {
-			homes[doc.Key] = append(homes[doc.Key], home)
-		}
-		i := slices.Index(homes[doc.Key], home)
-		if i == len(groups) {
-			groups = append(groups, nil)
-		}
-		groups[i] = append(groups[i], doc)
-	}
-	// A binding serves every namesake of its policy.
-	for i := 1; i < len(groups); i++ {
-		for _, doc := range groups[0] {
-			if policydoc.IsCompanion(doc) && len(homes[doc.Key]) <= i {
-				groups[i] = append(groups[i], doc)
-			}
-		}
-	}
-	return groups
 }
 
 // linter collects the warnings.

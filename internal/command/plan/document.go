@@ -64,16 +64,16 @@ type mismatch struct {
 	Diff   string    `json:"diff,omitempty"`
 }
 
-func newDocument(record *outcome.Record) *Document {
+func newDocument(run *outcome.Outcome) *Document {
 	d := &Document{Version: 1, Denials: []finding{}, Verdicts: []finding{}, Objects: []objectNote{}, Errors: []string{}}
-	for _, subject := range record.Current() {
+	for _, subject := range run.Subjects {
 		for _, entry := range subject.Entries {
 			if entry.Status == rule.Error {
 				d.Errors = append(d.Errors, entry.Rule.ID()+" on "+subject.Object.String()+": "+entry.Redact(entry.Message))
 			}
 		}
 	}
-	for _, problem := range record.Diagnostics.Sorted() {
+	for _, problem := range run.Diagnostics.Sorted() {
 		if problem.Severity == diag.Error {
 			d.Errors = append(d.Errors, problem.Error())
 		}
@@ -89,9 +89,8 @@ func findingOf(e outcome.Entry) finding {
 	}
 }
 
-// Document describes the plan.
-func (p *Plan) Document(workers int) *Document {
-	d := newDocument(p.Outcome)
+func (p *plan) document(run *outcome.Outcome, workers int) *Document {
+	d := newDocument(run)
 	for _, denial := range p.Denials {
 		for _, cause := range denial.Causes() {
 			f := findingOf(cause)
@@ -118,9 +117,9 @@ func (p *Plan) Document(workers int) *Document {
 	return d
 }
 
-// Comparison describes how two sets of policies differ. The outcome is today's.
-func Comparison(differences []Difference, record *outcome.Record) *Document {
-	d := newDocument(record)
+// comparison describes how two sets of policies differ. The outcome is today's.
+func comparison(differences []Difference, run *outcome.Outcome) *Document {
+	d := newDocument(run)
 	d.comparison = true
 	for _, difference := range differences {
 		d.Differences = append(d.Differences, mismatch{reference(difference.Key), difference.Before, difference.After, difference.Diff})
@@ -128,8 +127,8 @@ func Comparison(differences []Difference, record *outcome.Record) *Document {
 	return d
 }
 
-// WriteJSON writes the "changes" format.
-func (d *Document) WriteJSON(w io.Writer) error {
+// writeJSON writes the "changes" format.
+func (d *Document) writeJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

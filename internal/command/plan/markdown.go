@@ -10,9 +10,9 @@ import (
 // markdownBudget leaves room for the headings within GitHub's 65,536 characters for a comment.
 const markdownBudget = 60_000
 
-// WriteMarkdown writes the plan as a pull-request comment. All of the users' text
+// writeMarkdown writes the plan as a pull-request comment. All of the users' text
 // stands in code blocks, on lines that start with a mark or a deep indent, so none can close its block.
-func (d *Document) WriteMarkdown(w io.Writer) error {
+func (d *Document) writeMarkdown(w io.Writer) error {
 	var out strings.Builder
 	fmt.Fprintf(&out, "### kpol plan\n\n**%s**\n", d.summary())
 	sections := slices.DeleteFunc(d.sections(), func(s *section) bool { return len(s.lines) == 0 })

@@ -50,21 +50,21 @@ func (c *ObjectChange) Diff() string {
 func content(o *kube.Object) *kube.Object { return o.WithTree(o.Content()) }
 
 func find(objects []*kube.Object, key kube.Key) *kube.Object {
-	if i, ok := slices.BinarySearchFunc(objects, key, func(o *kube.Object, key kube.Key) int { return o.Compare(key) }); ok {
+	if i, ok := kube.Search(objects, key); ok {
 		return objects[i]
 	}
 	return nil
 }
 
 // objectChanges compares the two stores wherever a policy had a hand, so that writes which cancel out show nothing.
-func objectChanges(earlier, record *outcome.Record, applied []*rule.Review, removed []kube.Key) []ObjectChange {
+func objectChanges(earlier, later *outcome.Record, applied []*rule.Review, removed []kube.Key) []ObjectChange {
 	causes := map[kube.Key]ObjectChange{}
 	for _, review := range applied {
 		if rules := mutators(review); len(rules) > 0 && !review.Denied() {
 			causes[review.Object.Key] = ObjectChange{Rules: rules, Reason: "it is mutated on admission"}
 		}
 	}
-	for _, change := range record.Changes {
+	for _, change := range later.Changes {
 		cause := ObjectChange{Trigger: change.Trigger, Reason: change.Reason}
 		if change.Rule != nil {
 			cause.Rules = []string{change.Rule.ID()}
@@ -75,14 +75,14 @@ func objectChanges(earlier, record *outcome.Record, applied []*rule.Review, remo
 		causes[change.Subject().Key] = cause
 	}
 	for _, key := range removed {
-		if old := find(earlier.Objects, key); old != nil && !background.IsGenerated(old) && find(record.Objects, key) == nil {
+		if old := find(earlier.Objects, key); old != nil && !background.IsGenerated(old) && find(later.Objects, key) == nil {
 			delete(causes, key) // the change itself asks for that
 		}
 	}
 
 	var changes []ObjectChange
 	for key, change := range causes {
-		change.Before, change.After = find(earlier.Objects, key), find(record.Objects, key)
+		change.Before, change.After = find(earlier.Objects, key), find(later.Objects, key)
 		if change.Action = actionOf(change); change.Action != "" {
 			changes = append(changes, change)
 		}
@@ -122,8 +122,8 @@ func mutators(review *rule.Review) []string {
 	return rules
 }
 
-// Does reports whether the plan does that to some object. Only a generated object counts as deleted.
-func (p *Plan) Does(action Action) bool {
+// does reports whether the plan does that to some object. Only a generated object counts as deleted.
+func (p *plan) does(action Action) bool {
 	return slices.ContainsFunc(p.Objects, func(c ObjectChange) bool {
 		return c.Action == action && (action != Delete || background.IsGenerated(c.Before))
 	})

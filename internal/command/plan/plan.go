@@ -9,33 +9,27 @@ import (
 	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/cluster/apiserver"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// Plan is the difference that a change makes.
-type Plan struct {
+// plan is the difference that a change makes.
+type plan struct {
 	Denials  []Denial
 	Verdicts []Flip
 	Objects  []ObjectChange
-	// Outcome describes the cluster afterwards.
-	Outcome *outcome.Record
 }
 
-// Side is one revision of the inputs.
-type Side struct {
-	Policies, Manifests []*kube.Object
-}
-
-// Make applies the earlier manifests to c, which has the earlier policies, and then
-// the change, as a GitOps sync would. grade may soften the results of each part.
-func Make(c *cluster.Cluster, before, after Side, grade func(*outcome.Record)) *Plan {
+// sync applies the earlier manifests to c, which has the earlier policies, and then
+// the change, as a GitOps sync would. It adds the differences, and returns the cluster afterwards.
+func (p *plan) sync(c *cluster.Cluster, before, after *input.Cluster, tolerance outcome.Tolerance) *outcome.Record {
 	edit := compareManifests(c, before.Manifests, after.Manifests)
 	admitted := c.Apply(edit.earlier)
 	scanAll(c, admitted)
 	earlier := c.Record()
-	grade(earlier)
+	tolerance.Soften(earlier)
 	c.Forget()
 
 	// A sync also tries again what the cluster refused before.
@@ -52,15 +46,15 @@ func Make(c *cluster.Cluster, before, after Side, grade func(*outcome.Record)) *
 	applied := c.Apply(edit.changed)
 	c.Delete(edit.removed, apiserver.Cascade)
 	scanAll(c, slices.Concat(standing, applied))
-	record := c.Record()
-	record.Reviews = append(carriedOver(earlier, record, c), record.Reviews...)
-	record.Diagnostics = slices.Concat(problems, record.Diagnostics)
-	grade(record)
+	later := c.Record()
+	later.Reviews = append(carriedOver(earlier, later, c), later.Reviews...)
+	later.Diagnostics = slices.Concat(problems, later.Diagnostics)
+	tolerance.Soften(later)
 
-	p := &Plan{Outcome: record, Objects: objectChanges(earlier, record, applied, edit.removed)}
-	p.Verdicts = flips(earlier, record, edit.replaced)
-	p.Denials = append(denials(earlier.Reviews, record.Reviews), latentDenials(c, earlier, record, standing, edit.unchanged)...)
-	return p
+	p.Objects = append(p.Objects, objectChanges(earlier, later, applied, edit.removed)...)
+	p.Verdicts = append(p.Verdicts, flips(earlier, later, edit.replaced)...)
+	p.Denials = slices.Concat(p.Denials, denials(earlier.Reviews, later.Reviews), latentDenials(c, earlier, later, standing, edit.unchanged))
+	return later
 }
 
 // manifestEdit is how the manifests differ.
@@ -113,8 +107,8 @@ func scanAll(c *cluster.Cluster, admitted []*rule.Review) {
 }
 
 // carriedOver returns the earlier results that no scan renews and nothing has outdated.
-func carriedOver(earlier, record *outcome.Record, c *cluster.Cluster) []*rule.Review {
-	same := unchangedPolicies(earlier, record)
+func carriedOver(earlier, later *outcome.Record, c *cluster.Cluster) []*rule.Review {
+	same := unchangedPolicies(earlier, later)
 	var carried []*rule.Review
 	for _, review := range earlier.Reviews {
 		stored := c.Get(review.Object.Key)
@@ -133,20 +127,20 @@ func carriedOver(earlier, record *outcome.Record, c *cluster.Cluster) []*rule.Re
 	return carried
 }
 
-func unchangedPolicies(earlier, record *outcome.Record) map[kube.Key]bool {
+func unchangedPolicies(earlier, later *outcome.Record) map[kube.Key]bool {
 	old := map[kube.Key]*rule.Policy{}
 	for _, policy := range earlier.Policies {
 		old[policy.Key] = policy
 	}
 	same := map[kube.Key]bool{}
-	for _, policy := range record.Policies {
+	for _, policy := range later.Policies {
 		same[policy.Key] = old[policy.Key] != nil && value.Equal(old[policy.Key].Tree(), policy.Tree())
 	}
 	return same
 }
 
-// Violates reports whether the change brings a violation or a denial that was not there.
-func (p *Plan) Violates() bool {
+// violates reports whether the change brings a violation or a denial that was not there.
+func (p *plan) violates() bool {
 	return slices.ContainsFunc(p.Denials, func(d Denial) bool { return !d.Latent }) ||
 		slices.ContainsFunc(p.Verdicts, func(f Flip) bool { return f.After == rule.Fail })
 }

@@ -26,8 +26,8 @@ type Treatment struct {
 	Rules   []string `json:"rules,omitempty"`
 }
 
-// Compare holds two separate applies against each other, whatever the policies are called.
-func Compare(before, after *outcome.Record) []Difference {
+// compare holds two separate applies against each other, whatever the policies are called.
+func compare(before, after *outcome.Record) []Difference {
 	earlier, current := treatments(before), treatments(after)
 	keys := slices.Concat(slices.Collect(maps.Keys(earlier)), slices.Collect(maps.Keys(current)))
 	for _, o := range slices.Concat(before.Objects, after.Objects) {

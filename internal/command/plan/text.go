@@ -133,8 +133,8 @@ func (d *Document) summary() string {
 		actions[Create], actions[Change], actions[Delete], actions[Orphan], len(denied), len(d.Verdicts)-resolved, resolved)
 }
 
-// WriteText writes the plan for a terminal.
-func (d *Document) WriteText(w io.Writer, colored bool) error {
+// writeText writes the plan for a terminal.
+func (d *Document) writeText(w io.Writer, colored bool) error {
 	out := bufio.NewWriter(w)
 	attributes := map[byte]color.Attribute{'!': color.FgRed, '-': color.FgRed, '+': color.FgGreen, '~': color.FgYellow, '?': color.FgYellow}
 	for _, s := range d.sections() {

@@ -48,9 +48,9 @@ func denials(before, after []*rule.Review) []Denial {
 }
 
 // latentDenials finds the untouched manifests that a new or edited policy would refuse.
-func latentDenials(c *cluster.Cluster, earlier, record *outcome.Record, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []Denial {
-	same := unchangedPolicies(earlier, record)
-	if !slices.ContainsFunc(record.Policies, func(p *rule.Policy) bool {
+func latentDenials(c *cluster.Cluster, earlier, later *outcome.Record, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []Denial {
+	same := unchangedPolicies(earlier, later)
+	if !slices.ContainsFunc(later.Policies, func(p *rule.Policy) bool {
 		return !same[p.Key] && slices.ContainsFunc(p.Rules, func(r rule.Rule) bool { return r.Meta().Phase <= rule.Validate })
 	}) {
 		return nil
@@ -81,9 +81,9 @@ type verdictKey struct {
 }
 
 // verdicts returns the standing results by object and rule, one for each copy of the object.
-func verdicts(record *outcome.Record, ignored map[kube.Copy]bool) map[verdictKey][]outcome.Entry {
+func verdicts(later *outcome.Record, ignored map[kube.Copy]bool) map[verdictKey][]outcome.Entry {
 	all := map[verdictKey][]outcome.Entry{}
-	for _, subject := range record.Current() {
+	for _, subject := range later.Current() {
 		for _, entry := range subject.Entries {
 			if !ignored[subject.Object.Copy()] || entry.Review.Operation == rule.Delete {
 				key := verdictKey{subject.Object.Key, entry.Rule.Policy.Key, entry.Rule.Name}
@@ -102,8 +102,8 @@ func standingOf(e outcome.Entry) rule.Status {
 	return e.Status
 }
 
-func flips(earlier, record *outcome.Record, replaced map[kube.Copy]bool) []Flip {
-	before, after := verdicts(earlier, nil), verdicts(record, replaced)
+func flips(earlier, later *outcome.Record, replaced map[kube.Copy]bool) []Flip {
+	before, after := verdicts(earlier, nil), verdicts(later, replaced)
 	var all []Flip
 	for key, entries := range after {
 		for _, finding := range surplus(entries, before[key]) {

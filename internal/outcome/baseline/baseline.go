@@ -4,7 +4,6 @@
 package baseline
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 
@@ -14,8 +13,8 @@ import (
 	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
-// CodeStale marks the warning about an entry that excuses nothing.
-const CodeStale diag.Code = "stale-baseline"
+// codeStale marks the warning about an entry that excuses nothing.
+const codeStale diag.Code = "stale-baseline"
 
 // subject is one copy of an object.
 type subject struct {
@@ -31,12 +30,12 @@ type entry struct {
 // Baseline is the content of one baseline file.
 type Baseline struct {
 	file    string
+	rewrite bool
 	entries map[entry]diag.Pos
 	roots   map[string]string // as entries write them, by their names in the run
 }
 
-// New returns an empty baseline that belongs in a file.
-func New(file string) *Baseline {
+func newBaseline(file string) *Baseline {
 	return &Baseline{file: file, entries: map[entry]diag.Pos{}, roots: map[string]string{}}
 }
 
@@ -61,76 +60,66 @@ func (b *Baseline) relative(root string) string {
 	return b.roots[root]
 }
 
-func (b *Baseline) entryOf(review *rule.Review, result *rule.Result) entry {
-	return entry{b.subjectOf(review.Object), result.Rule.Policy.Path(), result.Rule.Name}
+func (b *Baseline) entryOf(e outcome.Entry) entry {
+	return entry{b.subjectOf(e.Review.Object), e.Rule.Policy.Path(), e.Rule.Name}
 }
 
 // isViolation includes the denial by a policy that is not scored, which is a warning.
-func isViolation(result *rule.Result) bool {
-	return result.Status == rule.Fail || result.Status == rule.Warn && result.Denies
+func isViolation(e outcome.Entry) bool {
+	return e.Status == rule.Fail || e.Status == rule.Warn && e.Denies
 }
 
-// stale returns the entries that an outcome disproves. A partial one speaks only for the objects that it judged.
-func (b *Baseline) stale(record *outcome.Record, partial bool) map[entry]diag.Pos {
-	stale, judged := maps.Clone(b.entries), map[subject]bool{}
-	for _, review := range record.Reviews {
-		judged[b.subjectOf(review.Object)] = true
-		for i := range review.Results {
-			if e := (outcome.Entry{Result: &review.Results[i], Review: review}); e.IsFinding() {
-				delete(stale, b.entryOf(review, e.Result))
-			}
+// stale returns the entries that a run disproves. A partial one speaks only for the objects that it judged.
+func (b *Baseline) stale(records []*outcome.Record, partial bool) map[entry]diag.Pos {
+	stale := maps.Clone(b.entries)
+	for e := range outcome.Entries(records) {
+		if e.IsFinding() {
+			delete(stale, b.entryOf(e))
 		}
 	}
-	installed := map[string]bool{}
-	for _, policy := range record.Policies {
-		installed[policy.Path()] = true
+	if !partial {
+		return stale
 	}
-	maps.DeleteFunc(stale, func(e entry, _ diag.Pos) bool { return partial && (!judged[e.subject] || !installed[e.policy]) })
+	judged, installed := map[subject]bool{}, map[string]bool{}
+	for _, record := range records {
+		for _, review := range record.Reviews {
+			judged[b.subjectOf(review.Object)] = true
+		}
+		for _, policy := range record.Policies {
+			installed[policy.Path()] = true
+		}
+	}
+	maps.DeleteFunc(stale, func(e entry, _ diag.Pos) bool { return !judged[e.subject] || !installed[e.policy] })
 	return stale
 }
 
-// Stale warns of each entry whose violation is gone. Call it before Excuse.
-func (b *Baseline) Stale(record *outcome.Record, partial bool) diag.List {
-	var warnings diag.List
-	for e, at := range b.stale(record, partial) {
-		warnings.Warnf(at, CodeStale, "stale entry: %s in %s no longer violates %s", e.object, cmp.Or(e.root, "the cluster"), e.policy)
-	}
-	return warnings
-}
-
-// Update adds the violations of an outcome, and removes the stale entries.
-func (b *Baseline) Update(record *outcome.Record, partial bool) (added, removed int) {
-	for e := range b.stale(record, partial) {
+// update adds the violations of a run, and removes the stale entries.
+func (b *Baseline) update(records []*outcome.Record, partial bool) (added, removed int) {
+	for e := range b.stale(records, partial) {
 		delete(b.entries, e)
 		removed++
 	}
 	kept := len(b.entries)
-	eachViolation(record, func(review *rule.Review, result *rule.Result) {
-		b.entries[b.entryOf(review, result)] = diag.InFile(b.file, 0)
-	})
+	for e := range outcome.Entries(records) {
+		if isViolation(e) {
+			b.entries[b.entryOf(e)] = diag.InFile(b.file, 0)
+		}
+	}
 	return len(b.entries) - kept, removed
 }
 
-// Excuse turns the listed violations into skips. It counts them, and those among them for which a cluster denies.
-func (b *Baseline) Excuse(record *outcome.Record) (excused, denying int) {
-	eachViolation(record, func(review *rule.Review, result *rule.Result) {
-		if _, listed := b.entries[b.entryOf(review, result)]; !listed {
-			return
+// excuse turns the listed violations into skips. It counts them, and those among them for which a cluster denies.
+func (b *Baseline) excuse(records []*outcome.Record) (excused, denying int) {
+	for e := range outcome.Entries(records) {
+		if !isViolation(e) {
+			continue
 		}
-		result.Status, result.Cause = rule.Skip, rule.CauseBaseline
-		if excused++; result.Denies {
-			denying++
-		}
-	})
-	return excused, denying
-}
-
-func eachViolation(record *outcome.Record, do func(*rule.Review, *rule.Result)) {
-	for _, review := range record.Reviews {
-		for i := range review.Results {
-			if isViolation(&review.Results[i]) {
-				do(review, &review.Results[i])
+		if _, listed := b.entries[b.entryOf(e)]; listed {
+			e.Status, e.Cause = rule.Skip, rule.CauseBaseline
+			if excused++; e.Denies {
+				denying++
 			}
 		}
 	}
+	return excused, denying
 }

@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,10 +9,21 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 )
+
+func settle(t rapid.TB, opts Options, reviews ...*rule.Review) (remarks outcome.Remarks) {
+	t.Helper()
+	b, err := Open(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.Settle([]*outcome.Record{{Reviews: reviews}}, false, &remarks)
+	return remarks
+}
 
 func TestAWrittenEntryExcusesItsObjectAndNoOther(t *testing.T) {
 	file, meta := filepath.Join(t.TempDir(), "baseline.yaml"), outcometest.Rule(t, "p", "r", rule.Validate)
@@ -21,18 +33,10 @@ func TestAWrittenEntryExcusesItsObjectAndNoOther(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		name := rapid.OneOf(rapid.Just("*"), rapid.String()).Draw(t, "name")
-		written := New(file)
-		written.Update(&outcome.Record{Reviews: []*rule.Review{failing(name)}}, false)
-		if err := written.Write(); err != nil {
-			t.Fatal(err)
-		}
-		data, _ := os.ReadFile(file)
-		read, err := Parse(file, data)
-		if err != nil {
-			t.Fatal(err)
-		}
+		settle(t, Options{File: file, Write: true}, failing(name))
 		known, other := failing(name), failing(name+"x")
-		read.Excuse(&outcome.Record{Reviews: []*rule.Review{known, other}})
+		settle(t, Options{File: file}, known, other)
+		data, _ := os.ReadFile(file)
 		if known.Results[0].Status != rule.Skip || other.Results[0].Status != rule.Fail {
 			t.Errorf("got %s and %s, want skip and fail, from\n%s", known.Results[0].Status, other.Results[0].Status, data)
 		}
@@ -47,8 +51,30 @@ func TestParseRefuses(t *testing.T) {
 		"version: 1\nviolations:\n- {object: a, policy: p, rul: r}": `did you mean "rule"`,
 		"version: 1\nviolations:\n<<<<<<< HEAD\n- {}\n=======\n":    "merge conflict",
 	} {
-		if _, err := Parse("b.yaml", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := newBaseline("b.yaml").parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %q", text, err, want)
 		}
 	}
+}
+
+// FuzzParse wants whatever opens to be written back with the same entries.
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{
+		"version: 1\nviolations:\n- {root: overlays/prod, object: Deployment.apps shop/web, policy: pin, rule: autogen-tag}\n",
+		"\ufeffversion: 1\r\nviolations:\r\n- &a {object: 'Pod a\"b', policy: p}\r\n- *a\r\n",
+		`{"version": 1, "violations": [{"object": "Pod \u2028\u0000", "policy": "p", "rule": "\\"}]}`,
+		"version: 2", "version: 1\nviolations: [1, [], null]",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		first, second := newBaseline("b.yaml"), newBaseline("b.yaml")
+		if first.parse(data) != nil {
+			return
+		}
+		err := second.parse(first.text())
+		if err != nil || !maps.EqualFunc(first.entries, second.entries, func(_, _ diag.Pos) bool { return true }) {
+			t.Fatalf("%q was written as\n%s\nwhich opens as %v, %v", data, first.text(), second.entries, err)
+		}
+	})
 }

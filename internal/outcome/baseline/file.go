@@ -14,13 +14,12 @@ import (
 
 const version int64 = 1
 
-// Parse reads the text of a baseline file.
-func Parse(file string, data []byte) (*Baseline, error) {
-	document, err := loader.ParseVersioned(file, data, version)
+func (b *Baseline) parse(data []byte) error {
+	document, err := loader.ParseVersioned(b.file, data, version)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	b, at := New(file), diag.Pos{Source: document.Source}
+	at := diag.Pos{Source: document.Source}
 	var problems diag.List
 	checkKeys(document.Tree, at, []string{"version", "violations"}, &problems)
 	listed, _ := value.Lookup(document.Tree, "violations")
@@ -36,7 +35,7 @@ func Parse(file string, data []byte) (*Baseline, error) {
 		}
 		b.entries[e] = at
 	}
-	return b, problems.Err()
+	return problems.Err()
 }
 
 func checkKeys(tree any, at diag.Pos, known []string, problems *diag.List) {
@@ -47,13 +46,15 @@ func checkKeys(tree any, at diag.Pos, known []string, problems *diag.List) {
 	}
 }
 
-// Write replaces the file in one step. Each entry takes one line, so that changes are easy to review and to merge.
-func (b *Baseline) Write() error {
+// write replaces the file in one step.
+func (b *Baseline) write() error { return maybe.WriteFile(b.file, b.text(), 0o644) }
+
+// text gives each entry one line, so that changes are easy to review and to merge.
+func (b *Baseline) text() []byte {
 	lines := make([]string, 0, len(b.entries))
 	for e := range b.entries {
 		lines = append(lines, fmt.Sprintf("- {root: %q, object: %q, policy: %q, rule: %q}\n", e.root, e.object, e.policy, e.rule))
 	}
 	slices.Sort(lines)
-	text := fmt.Sprintf("# Violations that kpol counts as skip. Rewrite with --write-baseline.\nversion: %d\nviolations:\n%s", version, strings.Join(lines, ""))
-	return maybe.WriteFile(b.file, []byte(text), 0o644)
+	return fmt.Appendf(nil, "# Violations that kpol counts as skip. Rewrite with --write-baseline.\nversion: %d\nviolations:\n%s", version, strings.Join(lines, ""))
 }

@@ -1,0 +1,49 @@
+// Package apply tells what happens when manifests are applied under policies.
+package apply
+
+import (
+	"github.com/kpol-dev/kpol/internal/engine/rule"
+	"github.com/kpol-dev/kpol/internal/input"
+	"github.com/kpol-dev/kpol/internal/outcome"
+	"github.com/kpol-dev/kpol/internal/outcome/baseline"
+)
+
+// Options describe a run.
+type Options struct {
+	Input     input.Options
+	Baseline  baseline.Options
+	Tolerance outcome.Tolerance
+	// Loaded is told how many objects are about to be judged. It may be nil.
+	Loaded func(objects int)
+}
+
+// Run applies each cluster's manifests to it.
+func Run(opts Options) (*outcome.Outcome, error) {
+	known, err := baseline.Open(opts.Baseline)
+	if err != nil {
+		return nil, err
+	}
+	in, err := input.Load(opts.Input)
+	if err != nil {
+		return nil, err
+	}
+	if opts.Loaded != nil {
+		opts.Loaded(in.Objects())
+	}
+	var records []*outcome.Record
+	for _, described := range in.Clusters {
+		c := described.Start(&in.Problems)
+		c.Apply(described.TakeManifests())
+		for _, payload := range described.Payloads {
+			c.PreviewJSON(payload)
+		}
+		record := c.Record()
+		if !in.Partial {
+			record.WarnOfIdlePolicies(func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup })
+		}
+		records = append(records, record)
+	}
+	known.Settle(records, in.Partial, &in.Remarks)
+	opts.Tolerance.Soften(records...)
+	return outcome.New(in.Remarks, records...), nil
+}

@@ -1,0 +1,79 @@
+package fix
+
+import (
+	"io"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/input"
+	"github.com/kpol-dev/kpol/internal/outcome"
+	"github.com/kpol-dev/kpol/internal/report"
+)
+
+// Options describe a run.
+type Options struct {
+	Input input.Options
+	// Write changes the files.
+	Write bool
+}
+
+// Result is what fixing does, or would do.
+type Result struct {
+	Files    []*File // by name
+	Problems diag.List
+	Left     int // objects that are mutated and cannot be fixed
+	// Verdict counts a change that no file holds as a violation.
+	Verdict outcome.Verdict
+	Summary string
+}
+
+// Run works out the new text of each file, and writes it if asked to.
+func Run(opts Options) (*Result, error) {
+	in, err := input.Load(opts.Input)
+	if err != nil {
+		return nil, err
+	}
+	r := plan(in.Clusters, opts.Input.UserFile == "")
+	r.Problems.Join(in.Problems)
+	files, objects := 0, 0
+	for _, file := range r.Files {
+		if opts.Write {
+			if err := file.write(); err != nil {
+				r.Problems.Errorf(diag.InFile(file.Name, 0), diag.CodeInput, "cannot write: %v", err)
+				continue
+			}
+		}
+		files, objects = files+1, objects+len(file.changes)
+	}
+	r.Verdict = outcome.VerdictOf(r.Problems).Gate(r.Left > 0 || files > 0 && !opts.Write)
+	r.Summary = summary(files, objects, r.Left, opts.Write)
+	return r, nil
+}
+
+func summary(files, objects, left int, written bool) string {
+	amount := diag.Count(objects, "object", "objects") + " in " + diag.Count(files, "file", "files")
+	text := "--write would fix " + amount
+	if files == 0 {
+		text = "no file to change"
+	} else if written {
+		text = "fixed " + amount
+	}
+	if left > 0 {
+		text += "; " + diag.Count(left, "object", "objects") + " cannot be fixed"
+	}
+	return text
+}
+
+// WriteDiff writes the changes as a unified diff. Unless it is for a terminal, it is fit for patch.
+func (r *Result) WriteDiff(w io.Writer, terminal bool) error {
+	for _, file := range r.Files {
+		diff := file.Diff()
+		if terminal {
+			diff = report.PrintableLines(strings.ReplaceAll(diff, "\r\n", "\n"))
+		}
+		if _, err := io.WriteString(w, diff); err != nil {
+			return err
+		}
+	}
+	return nil
+}

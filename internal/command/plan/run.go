@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/input"
+	"github.com/kpol-dev/kpol/internal/outcome"
+	"github.com/kpol-dev/kpol/internal/report"
+)
+
+// Options describe a run.
+type Options struct {
+	Input     input.Options
+	Earlier   input.Earlier
+	Tolerance outcome.Tolerance
+	// FailOn names the Actions that count as a violation.
+	FailOn []string
+	// SameVerdicts applies both sides apart, and counts any difference as a violation.
+	SameVerdicts bool
+}
+
+// Check reports options that make no plan.
+func (o Options) Check() error {
+	if o.Earlier.Revision == "" && len(o.Earlier.Policies)+len(o.Earlier.Resources) == 0 {
+		return errors.New("nothing to compare with; give --from, --from-policies or --from-resources")
+	}
+	for _, action := range o.FailOn {
+		if !slices.Contains(Actions(), Action(action)) {
+			return fmt.Errorf("--fail-on %q is not one of %v", action, Actions())
+		}
+	}
+	return nil
+}
+
+// Result is what a change does.
+type Result struct {
+	// Outcome describes the clusters afterwards.
+	Outcome *outcome.Outcome
+	// Verdict counts only what is new as a violation.
+	Verdict  outcome.Verdict
+	Document func() *Document
+	// Close ends the reading of the earlier files, which Write needs.
+	Close func()
+}
+
+// Run compares the earlier inputs with today's, cluster by cluster.
+func Run(ctx context.Context, opts Options) (*Result, error) {
+	change, err := input.LoadChange(ctx, opts.Input, opts.Earlier)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Close: change.Close}
+	if opts.SameVerdicts {
+		result.applyBoth(change, opts)
+	} else {
+		result.synchronize(change, opts)
+	}
+	return result, nil
+}
+
+func (r *Result) synchronize(change *input.Change, opts Options) {
+	var p plan
+	var records []*outcome.Record
+	for i, before := range change.Before.Clusters {
+		records = append(records, p.sync(before.Start(&change.Before.Problems), before, change.After.Clusters[i], opts.Tolerance))
+	}
+	r.Outcome = outcome.New(remarksOn(change, opts), records...)
+	r.Verdict = r.Outcome.Verdict.Gate(p.violates() || slices.ContainsFunc(opts.FailOn, func(action string) bool { return p.does(Action(action)) }))
+	r.Document = sync.OnceValue(func() *Document { return p.document(r.Outcome, opts.Input.Workers) })
+}
+
+func (r *Result) applyBoth(change *input.Change, opts Options) {
+	apply := func(in *input.Inputs) (records []*outcome.Record) {
+		for _, described := range in.Clusters {
+			c := described.Start(&in.Problems)
+			c.Apply(described.Manifests)
+			records = append(records, c.Record())
+		}
+		opts.Tolerance.Soften(records...)
+		return records
+	}
+	before, after := apply(change.Before), apply(change.After)
+	remarks := remarksOn(change, opts)
+	if outcome.New(outcome.Remarks{}, before...).Verdict == outcome.Incomplete {
+		remarks.Problems.Errorf(diag.Pos{}, diag.CodeInput, "the earlier policies cannot judge every object; kpol apply with them shows why")
+	}
+	var differences []Difference
+	for i := range before {
+		differences = append(differences, compare(before[i], after[i])...)
+	}
+	r.Outcome = outcome.New(remarks, after...)
+	r.Verdict = r.Outcome.Verdict.Gate(len(differences) > 0)
+	r.Document = sync.OnceValue(func() *Document { return comparison(differences, r.Outcome) })
+}
+
+// remarksOn adds the earlier side's errors to today's remarks. At a revision they
+// are warnings, since a change must be able to mend them.
+func remarksOn(change *input.Change, opts Options) outcome.Remarks {
+	remarks := change.After.Remarks
+	for _, problem := range change.Before.Problems {
+		if problem.Severity != diag.Error || slices.Contains(change.After.Problems, problem) {
+			continue
+		}
+		noted := *problem
+		noted.Message = "before the change: " + noted.Message
+		if !opts.SameVerdicts && (opts.Earlier.Revision != "" || problem.Code != diag.CodeInput) {
+			noted.Severity = diag.Warning
+		}
+		remarks.Problems = append(remarks.Problems, &noted)
+	}
+	return remarks
+}
+
+// Formats returns the names of the formats that Write takes, sorted.
+func Formats() []string { return slices.Sorted(slices.Values(append(report.Formats(), "changes"))) }
+
+// Write shows the differences as text, markdown or changes. Any other format describes the clusters afterwards.
+func (r *Result) Write(w io.Writer, format string, opts report.Options) error {
+	switch format {
+	case "text":
+		return r.Document().writeText(w, opts.Color)
+	case "markdown":
+		return r.Document().writeMarkdown(w)
+	case "changes":
+		return r.Document().writeJSON(w)
+	}
+	return report.Write(w, format, r.Outcome, opts)
+}

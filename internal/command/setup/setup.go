@@ -1,0 +1,100 @@
+// Package setup is kpol init: it looks at the repository in the current folder, and writes its configuration.
+package setup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
+	"github.com/kpol-dev/kpol/internal/input"
+	"github.com/kpol-dev/kpol/internal/kube"
+	"github.com/kpol-dev/kpol/internal/loader/render"
+	"github.com/kpol-dev/kpol/internal/value"
+)
+
+// Options describe a run.
+type Options struct {
+	// Policies are the paths to take. With none, they are looked for.
+	Policies []string
+	// Force replaces a configuration that exists.
+	Force bool
+	// Version is that of the configuration's format.
+	Version int64
+}
+
+// Run writes the configuration, and returns lines that say what it found and what comes next.
+func Run(opts Options) ([]string, error) {
+	if _, err := os.Stat(input.ConfigFile); err == nil && !opts.Force {
+		return nil, errors.New(input.ConfigFile + " exists; --force replaces it")
+	}
+	found, err := input.Render(input.Runtime{}, input.Sources{Resources: []string{"."}, Namespace: "default"})
+	if err != nil {
+		return nil, err
+	}
+	if len(opts.Policies) == 0 {
+		opts.Policies = policyPaths(found.Resources.Units)
+	}
+	if len(opts.Policies) == 0 {
+		return nil, errors.New("found no policy in this folder; say where they are with -p")
+	}
+	broken := map[string]bool{}
+	for _, unit := range found.Resources.Units {
+		if unit.Diagnostics.HasErrors() {
+			broken[unit.Path] = true
+		}
+	}
+	if err := os.WriteFile(input.ConfigFile, []byte(initialConfig(opts, value.Keys(broken))), 0o666); err != nil {
+		return nil, err
+	}
+	return append(found.Describe(), fmt.Sprintf("wrote %s, with the policies in %s", input.ConfigFile, diag.Abridge(opts.Policies)),
+		`next: "kpol apply"; to accept today's violations, add --write-baseline and enable the baseline in the file`), nil
+}
+
+// policyPaths returns the outermost roots and folders that hold policies.
+func policyPaths(units []*render.Unit) []string {
+	paths := map[string]bool{}
+	for _, unit := range units {
+		for _, o := range kube.Filter(unit.Objects, policydoc.IsPolicy) {
+			path := unit.Path
+			if unit.Kind == render.File {
+				path = filepath.Dir(path)
+			}
+			// What else lies in a path of policies is only looked up, so a mixed one is named by its files.
+			mixed := unit.Kind != render.Chart && path == "." || unit.Kind == render.Flux && len(kube.Filter(unit.Objects, policydoc.Is))*2 < len(unit.Objects)
+			if mixed {
+				path = o.Source.File
+			}
+			paths[filepath.ToSlash(path)] = true
+		}
+	}
+	all := value.Keys(paths)
+	return slices.DeleteFunc(slices.Clone(all), func(path string) bool {
+		return slices.ContainsFunc(all, func(outer string) bool { return strings.HasPrefix(path, outer+"/") })
+	})
+}
+
+func initialConfig(opts Options, broken []string) string {
+	var text strings.Builder
+	list := func(prefix string, paths []string) {
+		for _, path := range paths {
+			fmt.Fprintf(&text, "%s- %q\n", prefix, filepath.ToSlash(path))
+		}
+	}
+	fmt.Fprintf(&text, "# Each key is a long flag of kpol. Paths are relative to this file.\nversion: %d\npolicy:\n", opts.Version)
+	list("  ", opts.Policies)
+	text.WriteString("resource:\n  - .\n")
+	if _, err := os.Stat(input.BaselineFile); err != nil {
+		text.WriteString("# ")
+	}
+	text.WriteString("baseline: " + input.BaselineFile + "\n")
+	if len(broken) > 0 {
+		text.WriteString("# These have errors, which `kpol apply` shows. Mend them, or leave them out:\n# exclude:\n")
+		list("#   ", broken)
+	}
+	return text.String()
+}

@@ -1,0 +1,75 @@
+package input
+
+import (
+	"slices"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/engine/policydoc"
+	"github.com/kpol-dev/kpol/internal/kube"
+)
+
+// Cluster is all that one cluster is built from. It is only a description: Start makes the cluster.
+type Cluster struct {
+	Name      string         // "" for what belongs to no named cluster
+	Policies  []*kube.Object // with their exceptions and bindings
+	Manifests []*kube.Object
+	Payloads  []*kube.Object
+	Existing  []*kube.Object // stored without admission
+	// Unaffected holds the manifests that are not judged. They are stored over Existing, for lookups to find.
+	Unaffected []*kube.Object
+	Options    cluster.Options
+}
+
+// Start returns a new cluster that has had the policies and the existing objects all
+// along. The problems of the policies are added to problems.
+func (c *Cluster) Start(problems *diag.List) *cluster.Cluster {
+	started := cluster.New(c.Options)
+	problems.Join(started.Install(c.Policies))
+	started.Seed(c.Existing)
+	started.Seed(c.Unaffected)
+	return started
+}
+
+// TakeManifests returns the manifests and keeps no hold on them, so that their
+// written forms can be freed as a cluster takes them in.
+func (c *Cluster) TakeManifests() []*kube.Object {
+	manifests := c.Manifests
+	c.Manifests = nil
+	return manifests
+}
+
+// newCluster gives each document its part. One folder may serve both sides.
+func newCluster(name string, policySide, resourceSide []*kube.Object) *Cluster {
+	c := &Cluster{Name: name, Policies: append(kube.Filter(policySide, policydoc.Is), kube.Filter(resourceSide, policydoc.IsCompanion)...)}
+	// A policy goes by where it is written, since a root on the other side may render it again.
+	installed := map[diag.Location]bool{}
+	for _, o := range kube.Filter(policySide, policydoc.IsPolicy) {
+		installed[o.Pos().Locate()] = true
+	}
+	c.Manifests = kube.Filter(resourceSide, func(o *kube.Object) bool { return !policydoc.IsPolicy(o) || !installed[o.Pos().Locate()] })
+	// Whatever else lies beside the policies, such as params, is there to be looked up.
+	c.assume(kube.Filter(policySide, func(o *kube.Object) bool { return !policydoc.Is(o) }))
+	return c
+}
+
+// furnish adds what all clusters of a run share.
+func (c *Cluster) furnish(opts cluster.Options, state, assumed []*kube.Object) {
+	c.Existing = append(c.Existing, state...)
+	c.Policies = append(c.Policies, kube.Filter(state, policydoc.IsCompanion)...)
+	c.assume(assumed)
+	c.Options = opts
+	c.Options.Store.CRDs = kube.Filter(slices.Concat(c.Existing, c.Manifests), func(o *kube.Object) bool { return o.IsCRD() })
+}
+
+// assume adds objects to the cluster's content, unless a manifest defines them.
+func (c *Cluster) assume(objects []*kube.Object) {
+	if len(objects) == 0 {
+		return
+	}
+	defined := make(map[kube.Key]bool, len(c.Manifests))
+	for _, o := range c.Manifests {
+		defined[o.Key] = true
+	}
+	c.Existing = append(c.Existing, kube.Filter(objects, func(o *kube.Object) bool { return !defined[o.Key] })...)
+}

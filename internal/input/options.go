@@ -1,0 +1,74 @@
+package input
+
+import (
+	"io"
+	"slices"
+	"time"
+
+	"github.com/kpol-dev/kpol/internal/cluster"
+	"github.com/kpol-dev/kpol/internal/input/images"
+	"github.com/kpol-dev/kpol/internal/loader"
+)
+
+// The files that kpol keeps in a repository. They are no manifests, and not worth a remark.
+const (
+	ConfigFile   = ".kpol.yaml"
+	BaselineFile = ".kpol-baseline.yaml"
+)
+
+// Options say what the clusters are built from.
+type Options struct {
+	Runtime
+	Sources
+	Surroundings
+	StandIns
+	// Payloads are files of JSON that policies in JSON mode judge.
+	Payloads   []string
+	NoDefaults bool
+	// Commit, unless it is nil, limits the run to what the commit affects.
+	Commit *Commit
+}
+
+// Runtime says how any cluster runs.
+type Runtime struct {
+	Now     time.Time
+	Workers int
+	Timed   bool // record how long each result takes
+	Images  images.Options
+	Stdin   io.Reader // what the path "-" reads
+}
+
+// Sources are what is deployed, and how it is rendered.
+type Sources struct {
+	Policies, Exceptions, Resources []string // paths
+	Exclude                         []string // globs
+	HelmValues, HelmSet             []string
+	Namespace                       string // for objects without one
+}
+
+// Surroundings are the paths that describe the cluster rather than the repository.
+type Surroundings struct {
+	State, Params, Targets []string
+	KyvernoConfig          string
+}
+
+func (s Surroundings) objects() []string { return slices.Concat(s.State, s.Params, s.Targets) }
+
+// StandIns supply what only a live cluster knows, in the Kyverno CLI's side files.
+type StandIns struct {
+	ValuesFile, UserFile, ContextFile string
+	Set                               []string // NAME=VALUE
+}
+
+// Open returns the options of a bare cluster, and the store from which it gets images.
+func (r Runtime) Open() (cluster.Options, *images.Store, error) {
+	opts := cluster.Options{Now: r.Now, Workers: r.Workers}
+	store, err := images.Open(r.Images)
+	opts.Admission.Timed, opts.Outside.Images, opts.Store.Nearness = r.Timed, store, nearness
+	return opts, store, err
+}
+
+// newLoader reads from files or, if that is nil, from the operating system.
+func (r Runtime) newLoader(files loader.Files) *loader.Loader {
+	return loader.New(loader.Options{Stdin: r.Stdin, Workers: r.Workers, Files: files})
+}

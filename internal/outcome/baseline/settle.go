@@ -1,0 +1,68 @@
+package baseline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/kpol-dev/kpol/internal/diag"
+	"github.com/kpol-dev/kpol/internal/outcome"
+)
+
+// Options say which violations are known already. The zero value knows none.
+type Options struct {
+	File string
+	// Write makes the run's violations the known ones.
+	Write bool
+}
+
+// Open reads the baseline, so that a faulty one is found before any work is done.
+func Open(opts Options) (*Baseline, error) {
+	b := newBaseline(opts.File)
+	if opts.File == "" {
+		return b, nil
+	}
+	data, err := os.ReadFile(opts.File)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && opts.Write:
+		err = nil
+	case missing:
+		err = fmt.Errorf("the baseline %s does not exist; make it with --write-baseline", opts.File)
+	case err == nil:
+		err = b.parse(data)
+	}
+	b.rewrite = opts.Write
+	return b, err
+}
+
+// Settle turns the known violations of a run into skips, and says so in its remarks.
+// A partial run covers only some of the manifests.
+func (b *Baseline) Settle(records []*outcome.Record, partial bool, remarks *outcome.Remarks) {
+	if b.file == "" {
+		return
+	}
+	partial = partial || remarks.Problems.HasErrors()
+	if b.rewrite {
+		added, removed := b.update(records, partial)
+		if err := b.write(); err != nil {
+			remarks.Problems.Errorf(diag.InFile(b.file, 0), diag.CodeInput, "cannot write the baseline: %v", err)
+			return
+		}
+		remarks.Notes = append(remarks.Notes, fmt.Sprintf("wrote %s: %d added, %d removed", b.file, added, removed))
+	}
+	stale := b.stale(records, partial)
+	for e, at := range stale {
+		remarks.Problems.Warnf(at, codeStale, "stale entry: %s in %s no longer violates %s", e.object, cmp.Or(e.root, "the cluster"), e.policy)
+	}
+	excused, denying := b.excuse(records)
+	note := fmt.Sprintf("baseline: %s counted as skip", diag.Count(excused, "known violation", "known violations"))
+	if denying > 0 {
+		note += fmt.Sprintf(", though a cluster denies for %d of them", denying)
+	}
+	if len(stale) > 0 {
+		note += fmt.Sprintf("; %s, which --write-baseline removes", diag.Count(len(stale), "stale entry", "stale entries"))
+	}
+	remarks.Notes = append(remarks.Notes, note)
+}
