@@ -8,6 +8,15 @@ import (
 	"github.com/spf13/pflag"
 )
 
+func newCommands() Commands {
+	commands := Commands{"apply": pflag.NewFlagSet("", pflag.ContinueOnError), "test": pflag.NewFlagSet("", pflag.ContinueOnError)}
+	commands["apply"].StringSlice("policy", nil, "`PATH`")
+	commands["apply"].StringArray("exclude", nil, "`GLOB`")
+	commands["apply"].Int("workers", 0, "")
+	commands["test"].Int("workers", 0, "")
+	return commands
+}
+
 func TestApply(t *testing.T) {
 	for _, tt := range []struct{ name, file, text, command, args, want string }{
 		{"one value or a list", "", "version: 1\npolicy: a,b\nexclude: [x, z]\nworkers: 2", "apply", "", `exclude=[x,z] policy=["a,b"] workers=2`},
@@ -24,11 +33,7 @@ func TestApply(t *testing.T) {
 		{"a list for one value", "", "version: 1\nworkers: []", "apply", "", "takes one value"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			commands := Commands{"apply": pflag.NewFlagSet("", pflag.ContinueOnError), "test": pflag.NewFlagSet("", pflag.ContinueOnError)}
-			commands["apply"].StringSlice("policy", nil, "`PATH`")
-			commands["apply"].StringArray("exclude", nil, "`GLOB`")
-			commands["apply"].Int("workers", 0, "")
-			commands["test"].Int("workers", 0, "")
+			commands := newCommands()
 			if err := commands[tt.command].Parse(strings.Fields(tt.args)); err != nil {
 				t.Fatal(err)
 			}
@@ -44,4 +49,26 @@ func TestApply(t *testing.T) {
 			}
 		})
 	}
+}
+
+// FuzzApply wants a file never to override the command line, and each complaint to name the file.
+func FuzzApply(f *testing.F) {
+	for _, seed := range []string{
+		"version: 1\npolicy: [a, b]\nworkers: 2\nexclude: z/*\n", "version: 1\napply: {workers: 0x10, policy: &p '-'}\ntest: {workers: *p}\n",
+		"\ufeffversion: 1\r\nexclude: [[], {}, ~]\r\n", `{"version": "1", "apply": []}`, "- version: 1", "version: 1\n---\n",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		commands := newCommands()
+		if err := commands["apply"].Parse([]string{"--workers=3"}); err != nil {
+			t.Fatal(err)
+		}
+		if err := Apply("ci/kpol.yaml", data, commands, "apply"); err != nil && !strings.HasPrefix(err.Error(), "ci/kpol.yaml") {
+			t.Errorf("%q gives %q, which does not name the file", data, err)
+		}
+		if workers, _ := commands["apply"].GetInt("workers"); workers != 3 {
+			t.Errorf("%q overrides --workers with %d", data, workers)
+		}
+	})
 }
