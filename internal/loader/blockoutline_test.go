@@ -1,19 +1,21 @@
 package loader
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"reflect"
+	"strings"
 	"testing"
 )
 
 // agrees holds a block outline against the parser's, and reports whether there was one.
 func agrees(t *testing.T, document *documentText) bool {
 	t.Helper()
+	if tree, _, _ := decode(document); tree == nil {
+		return false // only what decodes is ever located
+	}
 	quick, nodes := blockOutline(document.text), document.nodes()
 	if quick != nil && nodes != nil && !reflect.DeepEqual(quick, outline(document.text, nodes)) {
-		t.Errorf("%s:%d: the outlines differ for\n%s", document.file, document.line, document.text)
+		t.Errorf("the outlines differ for %q", document.text)
 	}
 	return quick != nil
 }
@@ -40,22 +42,58 @@ func TestBlockOutline(t *testing.T) {
 	}
 }
 
-// TestBlockOutlineOnFiles also reads the corpus, if that lies beside the checkout.
-func TestBlockOutlineOnFiles(t *testing.T) {
-	read := 0
-	for _, root := range []string{"../../examples", "../../../shared/corpus/policies", "../../../shared/corpus/cases"} {
-		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
-			data, _ := os.ReadFile(path) // a folder has no documents
-			for _, document := range split(path, data) {
-				if agrees(t, document) {
-					read++
-				}
-			}
-			return nil
-		})
+// randomBlock writes a map or list in block style, with now and then a spelling that is not plain.
+func randomBlock(random *rand.Rand, indent, depth int) string {
+	pick := func(plain, odd []string) string {
+		if random.IntN(12) == 0 {
+			plain = odd
+		}
+		return plain[random.IntN(len(plain))]
 	}
-	if read == 0 {
-		t.Error("no document was in block style")
+	key := func() string {
+		return pick([]string{"a", "name", "b.c/d", "-e", "1"}, []string{"'q'", "k k", "k ", "<<", "a:b", "a#", "? k", "&x k", "@", "...", "~", "k,"})
 	}
-	t.Logf("%d documents", read)
+	scalar := func() string {
+		return pick([]string{"x", "'y'", `"z"`, "{}", "[]", "--f=1", "a b", "1 # note", "h://p"},
+			[]string{"", "# note", "~", "[1]", "{a: 1}", "|", "&x v", "*x", "!!str 1", "'a' # 'b'", "x#y", "- x", "-", "a:", "''", "x ", "[] ", "\tx"})
+	}
+	var text strings.Builder
+	margin, list := strings.Repeat(" ", indent), random.IntN(3) == 0
+	for range 1 + random.IntN(3) {
+		text.WriteString(pick([]string{""}, []string{"\n", "# note\n", margin + "  # note\n", margin + " more\n", " "}))
+		step, end := 1+random.IntN(4), pick([]string{"\n"}, []string{"\r\n", " \n", " # note\n"})
+		switch nested := depth > 0 && random.IntN(2) == 0; {
+		case list && nested:
+			text.WriteString(margin + "-" + randomBlock(random, indent+1+step, depth-1)[indent+1:])
+		case list:
+			text.WriteString(margin + "- " + scalar() + end)
+		case nested:
+			text.WriteString(margin + key() + ":" + end + randomBlock(random, indent+step-1, depth-1))
+		default:
+			text.WriteString(margin + key() + ":" + strings.Repeat(" ", step) + scalar() + end)
+		}
+	}
+	return text.String()
+}
+
+func TestBlockOutlineAgreesWithTheParser(t *testing.T) {
+	const documents = 10_000
+	random, read := rand.New(rand.NewPCG(1, 1)), 0
+	for range documents {
+		if agrees(t, &documentText{text: randomBlock(random, 0, 3)}) {
+			read++
+		}
+	}
+	if read < documents/5 {
+		t.Errorf("only %d of %d documents were read by indentation", read, documents)
+	}
+}
+
+func FuzzBlockOutline(f *testing.F) {
+	addSeeds(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, document := range split("f", []byte(text)) {
+			agrees(t, document)
+		}
+	})
 }
