@@ -35,12 +35,17 @@ func editDocument(text string, old, want any, newline string) (string, error) {
 	documents, _ := loader.ParseDocuments("", []byte(edited))
 	original, _ := loader.ParseDocuments("", []byte(text))
 	switch {
-	case !e.lost && len(documents) == 1 && len(original) == 1 && value.Equal(documents[0].Tree, want):
+	case !e.lost && endsAlike(text, edited) && len(documents) == 1 && len(original) == 1 && value.Equal(documents[0].Tree, want):
 		return edited, nil
 	case len(e.anchors) > 0:
 		return "", fmt.Errorf("the change lies within the anchor &%s, and would reach its other users", strings.Join(value.Keys(e.anchors), ", &"))
 	}
 	return "", errUnsafe
+}
+
+// endsAlike reports whether an edit kept what parts a document from the next, which reading it back alone does not show.
+func endsAlike(text, edited string) bool {
+	return strings.Count(edited, "\n---") == strings.Count(text, "\n---") && (strings.HasSuffix(edited, "\n") || !strings.HasSuffix(text, "\n"))
 }
 
 // editor collects the edits to one document. It trusts none of them: editDocument reads the result back.

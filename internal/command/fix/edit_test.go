@@ -41,6 +41,7 @@ func edits() []editCase {
 		{"all users of an anchor change alike", "a: &x\n  b: 1\nc: *x\n", "a: &x\n  b: 2\nc: *x\n"},
 		{"a merged key is overridden", "a: &x {b: 1}\nc:\n  <<: *x\n", "a: &x {b: 1}\nc:\n  <<: *x\n  b: 2\n"},
 		{"the last duplicate counts", "a: 1\na: 2\n", "a: 1\na: 3\n"},
+		{"a value right after its anchor", "z: 1\na: &x:c\n---\n", "z: 1\n---\n"},
 		{"a byte-order mark", "\ufeffa: 1\n", "\ufeffa: 2\n"},
 	}
 }

@@ -46,6 +46,9 @@ func (s source) content(node *yaml.Node) int {
 	at := s.start(node)
 	for at < len(s.text) && (s.text[at] == '&' || s.text[at] == '!') {
 		word := strings.IndexAny(s.text[at:]+" ", blanks)
+		if s.text[at] == '&' && node.Anchor != "" { // the parser needs no blank after an anchor
+			word = min(word, len("&"+node.Anchor))
+		}
 		if at += word; isNothing(node) {
 			break
 		}
