@@ -2,13 +2,11 @@ package flux
 
 import (
 	"encoding/base64"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/fluxcd/pkg/envsubst"
 	"sigs.k8s.io/yaml"
 
 	"github.com/kpol-dev/kpol/internal/kube"
@@ -59,15 +57,9 @@ func (v *variables) set(entries map[string]any, secret, encoded bool) {
 	}
 }
 
-var (
-	// expression matches an escaped dollar, or a variable whose default may be a variable.
-	expression = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\$\$|\$\{#?(\w+)(?:[^{}]|\{[^{}]*\})*\}`)
-	})
-	optOut = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^    kustomize\.toolkit\.fluxcd\.io/substitute: disabled$`)
-	})
-)
+var optOut = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^    kustomize\.toolkit\.fluxcd\.io/substitute: disabled$`)
+})
 
 // textOf returns a JSON document as the YAML in which Flux substitutes, unless Flux leaves it alone.
 func (v *variables) textOf(document string) (text string, substituted bool) {
@@ -86,7 +78,7 @@ func (v *variables) substitute(document string) (string, kube.Substitution) {
 		return document, kube.Substitution{}
 	}
 	var unset, secrets []string
-	text = expression().ReplaceAllStringFunc(text, func(written string) string {
+	text = replaceExpressions(text, func(written string) string {
 		text, err := evaluate(written, func(name string) (string, bool) {
 			text, ok := v.values[name]
 			if v.secret[name] {
@@ -97,18 +89,8 @@ func (v *variables) substitute(document string) (string, kube.Substitution) {
 		if err == nil {
 			return text
 		}
-		unset = append(unset, expression().FindStringSubmatch(written)[1])
+		unset = append(unset, variableOf(written))
 		return written
 	})
 	return text, kube.Substitution{Unset: slices.Compact(slices.Sorted(slices.Values(unset))), Secrets: secrets}
-}
-
-// evaluate survives the library's panic on a substring of negative length, such as ${A:2:-1}.
-func evaluate(expression string, lookup func(name string) (string, bool)) (text string, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	return envsubst.Eval(expression, lookup)
 }

@@ -10,7 +10,10 @@ import (
 
 // FuzzSubstitute holds substitution, which goes expression by expression, against Flux's of the whole text.
 func FuzzSubstitute(f *testing.F) {
-	for _, seed := range []string{"${A}", "${B:=x}-${S}", "$${A} $A", "v${B:-${A}}", "${#A}", "${A:1:2}", "${A/b/c}", "${A^^}${B}", "${A%%c}", "${A:2:-1}"} {
+	for _, seed := range []string{
+		"${A}", "${B:=x}-${S}", "$${A} $A", "v${B:-${A}}", "${#A}", "${A:1:2}", "${A/b/c}", "${A^^}${B}", "${A%%c}",
+		"${A:2:-1}", "${A/{/}", "${B:-${C:-${A}}}",
+	} {
 		f.Add(seed, "abc")
 	}
 	f.Fuzz(func(t *testing.T, field, a string) {
@@ -35,4 +38,15 @@ func FuzzSubstitute(f *testing.F) {
 			t.Errorf("%q became %q with %v unset, but Flux makes it %q", text, got, substitution.Unset, want)
 		}
 	})
+}
+
+func TestWhatCannotBeEvaluatedStaysAsWritten(t *testing.T) {
+	vars := &variables{active: true, values: map[string]string{"A": "abc"}}
+	got, substitution := vars.substitute(`{"field": "${A:2:-1} ${list[0]} ${#NONE} ${ $ ${A}"}`)
+	if want := "field: ${A:2:-1} ${list[0]} ${#NONE} ${ $ abc\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if want := []string{"A", "NONE", "list"}; !slices.Equal(substitution.Unset, want) {
+		t.Errorf("%v are unset, want %v", substitution.Unset, want)
+	}
 }
