@@ -29,11 +29,11 @@ type Options struct {
 	Sources    source.Resolver // nil if no remote source is at hand
 }
 
-// What the renderers yield.
-type (
-	Unit = unit.Unit
-	Kind = unit.Kind
-)
+// Unit is a plain file or a rendered root, with what it holds.
+type Unit = unit.Unit
+
+// Kind says how a Unit came about.
+type Kind = unit.Kind
 
 // The kinds.
 const (

@@ -2,6 +2,7 @@ package kustomize_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -29,12 +30,13 @@ func TestConcurrentBuilds(t *testing.T) {
 		{patch + "\nnamePrefix: p-", `[{"name":"new"}]`},
 		{patch + "\nopenapi: {path: ../.parts/schema.json}", `[{"name":"new"},{"name":"old"}]`},
 	}
-	var want []string
+	var want, roots []string
 	for i := range 3 * len(forms) {
 		root, form := fmt.Sprintf("root%02d", i), forms[i%len(forms)]
-		files += rendertest.Kustomization(root, "resources: [../base]\n"+form.text)
+		roots = append(roots, rendertest.Kustomization(root, "resources: [../base]\n"+form.text))
 		want = append(want, root+" "+form.items)
 	}
+	files += strings.Join(roots, "")
 	for _, workers := range []int{8, 1} {
 		result := rendertest.Renderer(files, render.Options{Workers: workers}).Load([]string{"."}).All()
 		var got []string
