@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -14,17 +16,21 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"kpol": main})
 }
 
-// TestScripts runs the user stories in testdata/script. $REPO is the root of the project.
+// TestScripts runs the user stories in testdata/script. $REPO is the root of the project,
+// and $REGISTRY a registry that holds nothing.
 func TestScripts(t *testing.T) {
 	root, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
 	}
+	registry := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(registry.Close)
 	testscript.Run(t, testscript.Params{
 		Dir:  filepath.Join(root, "testdata", "script"),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPO", root)
+			env.Setenv("REGISTRY", registry.Listener.Addr().String())
 			for _, role := range []string{"AUTHOR", "COMMITTER"} {
 				env.Setenv("GIT_"+role+"_NAME", "Test")
 				env.Setenv("GIT_"+role+"_EMAIL", "test@example.com")

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/kpol-dev/kpol/internal/diag/quiet"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 )
 
@@ -27,9 +28,17 @@ type registry struct {
 	attached  memo[*manifest] // the index of each subject's referrers
 }
 
+// dockerKeychain finds the user's Docker credentials.
+type dockerKeychain struct{}
+
+func (dockerKeychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	quiet.Lift() // a credential helper says on standard error how to log in
+	return authn.DefaultKeychain.Resolve(target)
+}
+
 func newRegistry() (*registry, error) {
 	puller, err := remote.NewPuller(
-		remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithAuthFromKeychain(dockerKeychain{}),
 		remote.WithUserAgent("kpol"),
 		remote.WithRetryBackoff(remote.Backoff{Duration: 200 * time.Millisecond, Factor: 3, Steps: 3}),
 	)
