@@ -27,6 +27,14 @@ func Abridge(names []string) string {
 
 // Suggest returns `; did you mean "x"?` for the known name nearest to a misspelt one, or "".
 func Suggest(name string, known []string) string {
+	if nearest, found := Nearest(name, known); found {
+		return fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return ""
+}
+
+// Nearest returns the known name that another is most likely a misspelling of, if any is close enough.
+func Nearest(name string, known []string) (string, bool) {
 	best, bestDistance := "", min(len(name)/3+2, 4)
 	for _, candidate := range known {
 		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
@@ -34,8 +42,5 @@ func Suggest(name string, known []string) string {
 			best, bestDistance = candidate, distance
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
+	return best, best != ""
 }

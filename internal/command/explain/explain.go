@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/kpol-dev/kpol/internal/cluster/background"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -144,9 +143,7 @@ func progress(step *rule.Step) int {
 	switch {
 	case step.Result.Status != rule.None:
 		return 2
-	case slices.ContainsFunc(step.Steps, func(s *rule.Step) bool {
-		return !strings.Contains(s.Text, ": kinds ") && !strings.Contains(s.Text, "resourceRules")
-	}):
+	case slices.ContainsFunc(step.Steps, func(s *rule.Step) bool { return !s.OtherKind }):
 		return 1
 	}
 	return 0

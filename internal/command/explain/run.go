@@ -50,7 +50,7 @@ func Run(opts Options) (*Result, error) {
 		records, result.Accounts = append(records, record), append(result.Accounts, accountsOf(record, opts.Rule)...)
 	}
 	run := outcome.New(in.Remarks, records...)
-	result.Problems = append(run.Diagnostics, unexplained(opts, result.Accounts, run)...)
+	result.Problems = slices.Concat(run.Diagnostics, unexplained(opts, result.Accounts, run))
 	result.Verdict = outcome.VerdictOf(result.Problems)
 	for _, account := range result.Accounts {
 		for _, r := range account.Rules {

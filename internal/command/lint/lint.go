@@ -4,7 +4,6 @@
 package lint
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -133,7 +132,10 @@ func textsAt(tree any, path ...string) []string {
 	return texts
 }
 
-// hint turns diag.Suggest's clause into a fix, or gives the fallback.
+// hint suggests the nearest known name as a fix, or gives the fallback.
 func hint(name string, known []string, fallback string) string {
-	return cmp.Or(strings.TrimPrefix(diag.Suggest(name, known), "; "), fallback)
+	if nearest, found := diag.Nearest(name, known); found {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return fallback
 }

@@ -161,6 +161,8 @@ func (m *matcher) anyApplies(rules []resourceRule, request *rule.Request) bool {
 	return false
 }
 
+const rulesClause = "resourceRules"
+
 // mismatch names the clause that turns the request away, or returns "".
 func (m *matcher) mismatch(request *rule.Request, world rule.World) string {
 	subject := request.Subject()
@@ -169,7 +171,7 @@ func (m *matcher) mismatch(request *rule.Request, world rule.World) string {
 	case m.namespace != "" && subject.Namespace != m.namespace:
 		return "the policy's namespace"
 	case len(m.rules) > 0 && !m.anyApplies(m.rules, request):
-		return "resourceRules"
+		return rulesClause
 	case m.anyApplies(m.exclusions, request):
 		return "excludeResourceRules"
 	case !m.objects.Empty() && !selected(request.Object) && !selected(request.Old):
@@ -191,7 +193,7 @@ func (m *matcher) matches(env *rule.Env, field string) bool {
 	case clause == "":
 		env.Trace.Note(rule.StepMatch, "match", "%s", field)
 	default:
-		env.Trace.Note(rule.StepMatch, "no match", "%s: %s", field, clause)
+		env.Trace.Note(rule.StepMatch, "no match", "%s: %s", field, clause).OtherKind = clause == rulesClause
 	}
 	return clause == ""
 }

@@ -16,6 +16,8 @@ type Step struct {
 	Outcome string   `json:"outcome,omitempty"` // a verdict, or a value as JSON
 	Steps   []*Step  `json:"steps,omitempty"`
 
+	// OtherKind marks a match that is not met because it is about other kinds of object.
+	OtherKind bool `json:"-"`
 	// A StepRule carries its result, and the object that the rule saw.
 	Result *Result  `json:"-"`
 	Seen   *Request `json:"-"`

@@ -15,14 +15,13 @@ import (
 	"github.com/kpol-dev/kpol/internal/testkit/outcometest"
 )
 
-func settle(t rapid.TB, opts Options, reviews ...*rule.Review) (remarks outcome.Remarks) {
+func settle(t rapid.TB, opts Options, reviews ...*rule.Review) {
 	t.Helper()
 	b, err := Open(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	b.Settle([]*outcome.Record{{Reviews: reviews}}, false, &remarks)
-	return remarks
+	b.Settle([]*outcome.Record{{Reviews: reviews}}, false, &outcome.Remarks{})
 }
 
 func TestAWrittenEntryExcusesItsObjectAndNoOther(t *testing.T) {

@@ -99,7 +99,7 @@ func (f *filter) objection(env *rule.Env, role Role) string {
 	case len(want.Operations) > 0 && role != Exception && !slices.Contains(want.Operations, env.Operation):
 		return "operations"
 	case len(f.kinds) > 0 && !f.takesKind(env):
-		return "kinds"
+		return kindsClause
 	case len(want.Names) > 0 && !value.AnyWildcard(want.Names, object.Name):
 		return "names"
 	case len(want.Namespaces) > 0 && !value.AnyWildcard(want.Namespaces, namespace):
@@ -113,6 +113,8 @@ func (f *filter) objection(env *rule.Env, role Role) string {
 	}
 	return f.userObjection(env.User, role)
 }
+
+const kindsClause = "kinds"
 
 func (f *filter) takesKind(env *rule.Env) bool {
 	for _, kind := range f.kinds {
@@ -175,10 +177,10 @@ func (b *Block) note(trace *rule.Trace, f *filter, clause string) {
 		return
 	}
 	want := map[string]any{
-		"operations": f.Resources.Operations, "kinds": f.Resources.Kinds, "names": f.Resources.Names,
+		"operations": f.Resources.Operations, kindsClause: f.Resources.Kinds, "names": f.Resources.Names,
 		"namespaces": f.Resources.Namespaces, "annotations": f.Resources.Annotations,
 		"selector": f.Resources.Selector, "namespaceSelector": f.Resources.NamespaceSelector,
 		"roles": f.Roles, "clusterRoles": f.ClusterRoles, "subjects": f.Subjects,
 	}[clause]
-	trace.Note(kind, "not met", "%s: %s %s", name, clause, value.JSON(want))
+	trace.Note(kind, "not met", "%s: %s %s", name, clause, value.JSON(want)).OtherKind = clause == kindsClause
 }
