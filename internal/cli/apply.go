@@ -55,7 +55,7 @@ func (c *applyCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	progress := startProgress(cmd.ErrOrStderr())
-	c.opts.Loaded = progress.judging
+	c.opts.Input.Loaded = progress.judging
 	run, err := apply.Run(c.opts)
 	progress.stop()
 	if err != nil {

@@ -41,7 +41,7 @@ func (c *scanCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	progress := startProgress(cmd.ErrOrStderr())
-	c.opts.Loaded = progress.judging
+	c.opts.Input.Loaded = progress.judging
 	run, err := scan.Run(c.opts)
 	progress.stop()
 	if err != nil {

@@ -43,12 +43,14 @@ func Load(opts Options) (*Inputs, error) {
 	partial := opts.Commit != nil && r.narrow(opts)
 	in := r.inputs()
 	in.Partial, in.Images = partial, store
+	if opts.Loaded != nil {
+		opts.Loaded(countObjects(in.Clusters))
+	}
 	return in, nil
 }
 
-// Objects counts what is to be judged.
-func (in *Inputs) Objects() (n int) {
-	for _, c := range in.Clusters {
+func countObjects(clusters []*Cluster) (n int) {
+	for _, c := range clusters {
 		n += len(c.Manifests) + len(c.Payloads)
 	}
 	return n
@@ -111,7 +113,7 @@ func (r *reading) requireWork(clusters []*Cluster, paths []string) {
 		r.problems.Errorf(diag.Pos{}, diag.CodeInput, "no policy found")
 	}
 	switch {
-	case (&Inputs{Clusters: clusters}).Objects() > 0:
+	case countObjects(clusters) > 0:
 	case len(paths) > 0:
 		r.problems.Errorf(diag.Pos{}, diag.CodeInput, "no object found in %s", strings.Join(paths, ", "))
 	default:

@@ -27,6 +27,8 @@ type Options struct {
 	NoDefaults bool
 	// Commit, unless it is nil, limits the run to what the commit affects.
 	Commit *Commit
+	// Loaded is told how many objects are about to be judged. It may be nil.
+	Loaded func(objects int)
 }
 
 // Runtime says how any cluster runs.

@@ -49,7 +49,7 @@ func (r *Result) refuseUntyped(tree map[string]any, at diag.Pos) {
 	}
 	hint := ""
 	for _, key := range value.Keys(tree) {
-		if key != missing && diag.Suggest(key, []string{missing}) != "" {
+		if _, misspelt := diag.Nearest(key, []string{missing}); misspelt && key != missing {
 			hint = "; is " + value.JSON(key) + " misspelt?"
 		}
 	}

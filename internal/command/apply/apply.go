@@ -13,8 +13,6 @@ type Options struct {
 	Input     input.Options
 	Baseline  baseline.Options
 	Tolerance outcome.Tolerance
-	// Loaded is told how many objects are about to be judged. It may be nil.
-	Loaded func(objects int)
 }
 
 // Run applies each cluster's manifests to it.
@@ -26,9 +24,6 @@ func Run(opts Options) (*outcome.Outcome, error) {
 	in, err := input.Load(opts.Input)
 	if err != nil {
 		return nil, err
-	}
-	if opts.Loaded != nil {
-		opts.Loaded(in.Objects())
 	}
 	var records []*outcome.Record
 	for _, described := range in.Clusters {

@@ -15,8 +15,6 @@ type Options struct {
 	Tolerance outcome.Tolerance
 	// SkipFilters scans even what Kyverno's resource filters hide.
 	SkipFilters bool
-	// Loaded is told how many objects are about to be judged. It may be nil.
-	Loaded func(objects int)
 }
 
 // Run stores each cluster's manifests as they are, and scans them.
@@ -28,9 +26,6 @@ func Run(opts Options) (*outcome.Outcome, error) {
 	in, err := input.Load(opts.Input)
 	if err != nil {
 		return nil, err
-	}
-	if opts.Loaded != nil {
-		opts.Loaded(in.Objects())
 	}
 	var records []*outcome.Record
 	for _, described := range in.Clusters {
