@@ -98,7 +98,7 @@ func mustRun(tb testing.TB, worst int, out io.Writer, args ...string) {
 	}
 }
 
-// ballast returns a file without objects that makes any input count as large, so that its objects are put at rest.
+// ballast returns a file without objects that makes any input count as large, so that its objects are packed.
 func ballast(tb testing.TB) string {
 	tb.Helper()
 	_, files := writeDocs(tb, "#"+strings.Repeat(" ", 2<<20)+"\n")

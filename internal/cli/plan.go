@@ -40,7 +40,7 @@ differences, and exits 1 only for a violation that is new.`,
 }
 
 func (c *planCommand) run(cmd *cobra.Command, args []string) error {
-	if err := errors.Join(c.input.prepare(cmd, args), c.report.prepare(c.input.runtimeFlags), c.opts.Check()); err != nil {
+	if err := errors.Join(c.input.prepare(cmd, args), c.report.prepare(c.input.runtimeFlags)); err != nil {
 		return err
 	}
 	result, err := plan.Run(cmd.Context(), c.opts)

@@ -10,6 +10,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/render"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 )
 
 // Commit names the files that changed.
@@ -45,12 +46,12 @@ func (r *reading) narrow(opts Options) bool {
 // changesPolicies reports whether a commit affects a policy, an exception, or what lies beside the policies for them to read.
 func (r *Repository) changesPolicies(change *render.Change) bool {
 	manifests := map[string]bool{}
-	for _, unit := range r.Resources.Units {
-		if manifests[unit.Name] = true; slices.ContainsFunc(unit.Objects, policydoc.IsCompanion) && change.Affects(unit) {
+	for _, u := range r.Resources.Units {
+		if manifests[u.Name] = true; slices.ContainsFunc(u.Objects, policydoc.IsCompanion) && change.Affects(u) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(r.Policies.Units, func(u *render.Unit) bool {
+	return slices.ContainsFunc(r.Policies.Units, func(u *unit.Unit) bool {
 		return change.Affects(u) && (!manifests[u.Name] || slices.ContainsFunc(u.Objects, policydoc.Is))
 	})
 }
@@ -61,9 +62,9 @@ func (r *reading) dropUnaffectedUnits(change *render.Change) {
 	for _, problem := range resources.All().Diagnostics {
 		foreign[problem] = problem.Code != diag.CodeInput && !change.Touches([]string{problem.Pos.Locate().File})
 	}
-	resources.Units = slices.DeleteFunc(resources.Units, func(u *render.Unit) bool { return !change.Affects(u) })
-	for _, unit := range slices.Concat(r.repository.Policies.Units, resources.Units) {
-		for _, problem := range unit.Diagnostics {
+	resources.Units = slices.DeleteFunc(resources.Units, func(u *unit.Unit) bool { return !change.Affects(u) })
+	for _, u := range slices.Concat(r.repository.Policies.Units, resources.Units) {
+		for _, problem := range u.Diagnostics {
 			foreign[problem] = false
 		}
 	}

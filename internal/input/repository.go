@@ -10,6 +10,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/loader"
 	"github.com/kpol-dev/kpol/internal/loader/render"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -42,17 +43,17 @@ func (r *Repository) Describe() []string {
 	units := slices.Concat(r.Policies.Units, r.Resources.Units)
 	var lines []string
 	unset := map[string]bool{}
-	for _, kind := range []render.Kind{render.Kustomization, render.Chart, render.Flux} {
+	for _, kind := range []unit.Kind{unit.Kustomization, unit.Chart, unit.Flux} {
 		roots, files, objects := map[string]bool{}, map[string]bool{}, 0
-		for _, unit := range units {
-			if unit.Kind != kind || roots[unit.Name] || len(unit.Objects) == 0 {
+		for _, u := range units {
+			if u.Kind != kind || roots[u.Name] || len(u.Objects) == 0 {
 				continue
 			}
-			roots[unit.Name], objects = true, objects+len(unit.Objects)
-			for file := range unit.Folded() {
+			roots[u.Name], objects = true, objects+len(u.Objects)
+			for file := range u.Folded() {
 				files[file] = true
 			}
-			for _, o := range unit.Objects {
+			for _, o := range u.Objects {
 				for _, name := range o.Substitution().Unset {
 					unset[name] = true
 				}

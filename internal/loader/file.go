@@ -36,17 +36,17 @@ func newFile(name string, data []byte) *file {
 }
 
 // decodeFiles spreads documents, not files, over the workers: one file may hold them all.
-func decodeFiles(files []*file, workers int, rest bool) {
+func decodeFiles(files []*file, workers int, pack bool) {
 	var parts []*part
 	for _, f := range files {
 		for i := range f.parts {
 			parts = append(parts, &f.parts[i])
 		}
 	}
-	parallel.For(workers, len(parts), func(i int) { parts[i].decode(rest) })
+	parallel.For(workers, len(parts), func(i int) { parts[i].decode(pack) })
 }
 
-func (p *part) decode(rest bool) {
+func (p *part) decode(pack bool) {
 	tree, warnings, failure := decode(p.text)
 	if p.failure = failure; tree == nil {
 		return
@@ -56,7 +56,7 @@ func (p *part) decode(rest bool) {
 		p.warnings = warnings
 		p.Diagnostics.Join(warnings)
 	}
-	if rest {
+	if pack {
 		for _, o := range p.Objects {
 			o.Pack()
 		}

@@ -22,8 +22,8 @@ const (
 // StdinName stands for standard input in findings.
 const StdinName = "<stdin>"
 
-// restFrom is the size of input from which objects are put at rest. Below it, the memory saved is not worth the time.
-const restFrom = 2 << 20
+// packFrom is the size of input from which objects are packed. Below it, the memory saved is not worth the time.
+const packFrom = 2 << 20
 
 // Options say where input comes from.
 type Options struct {
@@ -96,7 +96,7 @@ func (l *Loader) Read(inputs []Input) []*Result {
 	for _, f := range files {
 		l.size += f.size
 	}
-	decodeFiles(files, l.opts.Workers, l.size >= restFrom)
+	decodeFiles(files, l.opts.Workers, l.size >= packFrom)
 	for i, f := range files {
 		l.loaded[fresh[i].Canonical] = f.result()
 	}
@@ -134,8 +134,8 @@ func inputError(path string, err error) *diag.Diagnostic {
 	return diag.Errorf(diag.InFile(path, 0), diag.CodeInput, "cannot read: %v", err)
 }
 
-// Parse returns the objects in data, as if a file of that name had been named. They are at
-// rest, since a renderer cannot know how many more will follow.
+// Parse returns the objects in data, as if a file of that name had been named. They are
+// packed, since a renderer cannot know how many more will follow.
 func Parse(name string, data []byte) *Result { return &ParseOutput(name, data).Result }
 
 // Output is what a renderer's output holds.

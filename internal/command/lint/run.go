@@ -11,7 +11,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
-	"github.com/kpol-dev/kpol/internal/loader/render"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 	"github.com/kpol-dev/kpol/internal/outcome"
 	"github.com/kpol-dev/kpol/internal/report"
 )
@@ -87,15 +87,15 @@ func (o Options) subject(repo *input.Repository) *loader.Result {
 	}
 	// Of the manifests, only the exceptions and bindings are lint's business.
 	subject, change := &loader.Result{Diagnostics: repo.Policies.Walk.Diagnostics}, repo.Change(o.Paths)
-	wanted := func(u *render.Unit) bool { return !o.Changed || change.Affects(u) }
-	for _, unit := range repo.Policies.Units {
-		if wanted(unit) {
-			subject.Join(&unit.Result)
+	wanted := func(u *unit.Unit) bool { return !o.Changed || change.Affects(u) }
+	for _, u := range repo.Policies.Units {
+		if wanted(u) {
+			subject.Join(&u.Result)
 		}
 	}
-	for _, unit := range repo.Resources.Units {
-		if wanted(unit) {
-			subject.Objects = append(subject.Objects, kube.Filter(unit.Objects, policydoc.IsCompanion)...)
+	for _, u := range repo.Resources.Units {
+		if wanted(u) {
+			subject.Objects = append(subject.Objects, kube.Filter(u.Objects, policydoc.IsCompanion)...)
 		}
 	}
 	return subject

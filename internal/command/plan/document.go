@@ -91,10 +91,10 @@ func findingOf(e outcome.Entry) finding {
 
 func (p *plan) document(run *outcome.Outcome, workers int) *Document {
 	d := newDocument(run)
-	for _, denial := range p.Denials {
-		for _, cause := range denial.Causes() {
+	for _, denied := range p.Denials {
+		for _, cause := range denied.Causes() {
 			f := findingOf(cause)
-			f.Operation, f.Latent = denial.Review.Operation, denial.Latent
+			f.Operation, f.Latent = denied.Review.Operation, denied.Latent
 			d.Denials = append(d.Denials, f)
 		}
 	}
@@ -118,7 +118,7 @@ func (p *plan) document(run *outcome.Outcome, workers int) *Document {
 }
 
 // comparison describes how two sets of policies differ. The outcome is today's.
-func comparison(differences []Difference, run *outcome.Outcome) *Document {
+func comparison(differences []difference, run *outcome.Outcome) *Document {
 	d := newDocument(run)
 	d.comparison = true
 	for _, difference := range differences {

@@ -26,9 +26,9 @@ const (
 // Actions returns all actions.
 func Actions() []Action { return []Action{Delete, Orphan, Change, Create} }
 
-// ObjectChange is what happens to an object that a policy generates or mutates,
+// objectChange is what happens to an object that a policy generates or mutates,
 // or that goes with another one.
-type ObjectChange struct {
+type objectChange struct {
 	Action        Action
 	Before, After *kube.Object // either may be nil
 	Rules         []string
@@ -37,10 +37,10 @@ type ObjectChange struct {
 }
 
 // Subject returns the object in its last known form.
-func (c *ObjectChange) Subject() *kube.Object { return cmp.Or(c.After, c.Before) }
+func (c *objectChange) Subject() *kube.Object { return cmp.Or(c.After, c.Before) }
 
 // Diff returns how a changed object differs, without the API server's own fields.
-func (c *ObjectChange) Diff() string {
+func (c *objectChange) Diff() string {
 	if c.Action != Change {
 		return ""
 	}
@@ -57,15 +57,15 @@ func find(objects []*kube.Object, key kube.Key) *kube.Object {
 }
 
 // objectChanges compares the two stores wherever a policy had a hand, so that writes which cancel out show nothing.
-func objectChanges(earlier, later *outcome.Record, applied []*rule.Review, removed []kube.Key) []ObjectChange {
-	causes := map[kube.Key]ObjectChange{}
+func objectChanges(earlier, later *outcome.Record, applied []*rule.Review, removed []kube.Key) []objectChange {
+	causes := map[kube.Key]objectChange{}
 	for _, review := range applied {
 		if rules := mutators(review); len(rules) > 0 && !review.Denied() {
-			causes[review.Object.Key] = ObjectChange{Rules: rules, Reason: "it is mutated on admission"}
+			causes[review.Object.Key] = objectChange{Rules: rules, Reason: "it is mutated on admission"}
 		}
 	}
 	for _, change := range later.Changes {
-		cause := ObjectChange{Trigger: change.Trigger, Reason: change.Reason}
+		cause := objectChange{Trigger: change.Trigger, Reason: change.Reason}
 		if change.Rule != nil {
 			cause.Rules = []string{change.Rule.ID()}
 		}
@@ -80,14 +80,14 @@ func objectChanges(earlier, later *outcome.Record, applied []*rule.Review, remov
 		}
 	}
 
-	var changes []ObjectChange
+	var changes []objectChange
 	for key, change := range causes {
 		change.Before, change.After = find(earlier.Objects, key), find(later.Objects, key)
 		if change.Action = actionOf(change); change.Action != "" {
 			changes = append(changes, change)
 		}
 	}
-	slices.SortFunc(changes, func(a, b ObjectChange) int {
+	slices.SortFunc(changes, func(a, b objectChange) int {
 		if a.Action != b.Action {
 			return slices.Index(Actions(), a.Action) - slices.Index(Actions(), b.Action)
 		}
@@ -96,7 +96,7 @@ func objectChanges(earlier, later *outcome.Record, applied []*rule.Review, remov
 	return changes
 }
 
-func actionOf(c ObjectChange) Action {
+func actionOf(c objectChange) Action {
 	switch {
 	case c.Before == nil && c.After == nil:
 		return ""
@@ -124,7 +124,7 @@ func mutators(review *rule.Review) []string {
 
 // does reports whether the plan does that to some object. Only a generated object counts as deleted.
 func (p *plan) does(action Action) bool {
-	return slices.ContainsFunc(p.Objects, func(c ObjectChange) bool {
+	return slices.ContainsFunc(p.Objects, func(c objectChange) bool {
 		return c.Action == action && (action != Delete || background.IsGenerated(c.Before))
 	})
 }

@@ -17,9 +17,9 @@ import (
 
 // plan is the difference that a change makes.
 type plan struct {
-	Denials  []Denial
-	Verdicts []Flip
-	Objects  []ObjectChange
+	Denials  []denial
+	Verdicts []flip
+	Objects  []objectChange
 }
 
 // sync applies the earlier manifests to c, which has the earlier policies, and then
@@ -141,6 +141,6 @@ func unchangedPolicies(earlier, later *outcome.Record) map[kube.Key]bool {
 
 // violates reports whether the change brings a violation or a denial that was not there.
 func (p *plan) violates() bool {
-	return slices.ContainsFunc(p.Denials, func(d Denial) bool { return !d.Latent }) ||
-		slices.ContainsFunc(p.Verdicts, func(f Flip) bool { return f.After == rule.Fail })
+	return slices.ContainsFunc(p.Denials, func(d denial) bool { return !d.Latent }) ||
+		slices.ContainsFunc(p.Verdicts, func(f flip) bool { return f.After == rule.Fail })
 }

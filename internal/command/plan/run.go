@@ -25,8 +25,7 @@ type Options struct {
 	SameVerdicts bool
 }
 
-// Check reports options that make no plan.
-func (o Options) Check() error {
+func (o Options) check() error {
 	if o.Earlier.Revision == "" && len(o.Earlier.Policies)+len(o.Earlier.Resources) == 0 {
 		return errors.New("nothing to compare with; give --from, --from-policies or --from-resources")
 	}
@@ -51,6 +50,9 @@ type Result struct {
 
 // Run compares the earlier inputs with today's, cluster by cluster.
 func Run(ctx context.Context, opts Options) (*Result, error) {
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
 	change, err := input.LoadChange(ctx, opts.Input, opts.Earlier)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,7 @@ func (r *Result) applyBoth(change *input.Change, opts Options) {
 	if outcome.New(outcome.Remarks{}, before...).Verdict == outcome.Incomplete {
 		remarks.Problems.Errorf(diag.Pos{}, diag.CodeInput, "the earlier policies cannot judge every object; kpol apply with them shows why")
 	}
-	var differences []Difference
+	var differences []difference
 	for i := range before {
 		differences = append(differences, compare(before[i], after[i])...)
 	}

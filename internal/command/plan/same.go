@@ -13,8 +13,8 @@ import (
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// Difference is an object that two sets of policies treat differently.
-type Difference struct {
+// difference is an object that two sets of policies treat differently.
+type difference struct {
 	Key           kube.Key
 	Before, After Treatment
 	Diff          string // between the final forms
@@ -27,17 +27,17 @@ type Treatment struct {
 }
 
 // compare holds two separate applies against each other, whatever the policies are called.
-func compare(before, after *outcome.Record) []Difference {
+func compare(before, after *outcome.Record) []difference {
 	earlier, current := treatments(before), treatments(after)
 	keys := slices.Concat(slices.Collect(maps.Keys(earlier)), slices.Collect(maps.Keys(current)))
 	for _, o := range slices.Concat(before.Objects, after.Objects) {
 		keys = append(keys, o.Key)
 	}
 	slices.SortFunc(keys, kube.Key.Compare)
-	var differences []Difference
+	var differences []difference
 	for _, key := range slices.Compact(keys) {
 		was, is := earlier[key].of(find(before.Objects, key)), current[key].of(find(after.Objects, key))
-		d := Difference{Key: key, Before: was.treatment(), After: is.treatment()}
+		d := difference{Key: key, Before: was.treatment(), After: is.treatment()}
 		for i := range min(len(was.forms), len(is.forms)) {
 			if x, y := background.Essence(was.forms[i]), background.Essence(is.forms[i]); !value.Equal(x.Tree(), y.Tree()) {
 				d.Diff += diff.Brief(x, y)

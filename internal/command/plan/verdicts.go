@@ -10,15 +10,15 @@ import (
 	"github.com/kpol-dev/kpol/internal/outcome"
 )
 
-// Denial is an object that the cluster newly refuses.
-type Denial struct {
+// denial is an object that the cluster newly refuses.
+type denial struct {
 	Review *rule.Review
 	// Latent says that the object exists and is left alone, but could not be created again.
 	Latent bool
 }
 
 // Causes returns the results that deny.
-func (d Denial) Causes() []outcome.Entry {
+func (d denial) Causes() []outcome.Entry {
 	var causes []outcome.Entry
 	for i := range d.Review.Results {
 		if d.Review.Results[i].Denies {
@@ -28,27 +28,27 @@ func (d Denial) Causes() []outcome.Entry {
 	return causes
 }
 
-func denials(before, after []*rule.Review) []Denial {
+func denials(before, after []*rule.Review) []denial {
 	known := map[kube.Key]int{}
 	for _, review := range before {
 		if review.Denied() {
 			known[review.Object.Key]++
 		}
 	}
-	var fresh []Denial
+	var fresh []denial
 	for _, review := range after {
 		if !review.Denied() {
 			continue
 		}
 		if known[review.Object.Key]--; known[review.Object.Key] < 0 {
-			fresh = append(fresh, Denial{Review: review})
+			fresh = append(fresh, denial{Review: review})
 		}
 	}
 	return fresh
 }
 
 // latentDenials finds the untouched manifests that a new or edited policy would refuse.
-func latentDenials(c *cluster.Cluster, earlier, later *outcome.Record, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []Denial {
+func latentDenials(c *cluster.Cluster, earlier, later *outcome.Record, standing []*rule.Review, manifests map[kube.Copy]*kube.Object) []denial {
 	same := unchangedPolicies(earlier, later)
 	if !slices.ContainsFunc(later.Policies, func(p *rule.Policy) bool {
 		return !same[p.Key] && slices.ContainsFunc(p.Rules, func(r rule.Rule) bool { return r.Meta().Phase <= rule.Validate })
@@ -59,17 +59,17 @@ func latentDenials(c *cluster.Cluster, earlier, later *outcome.Record, standing 
 	for i, review := range standing {
 		untouched[i] = manifests[review.Submitted.Copy()]
 	}
-	var latent []Denial
+	var latent []denial
 	for _, review := range c.Rehearse(untouched) {
 		if review.Denied() {
-			latent = append(latent, Denial{Review: review, Latent: true})
+			latent = append(latent, denial{Review: review, Latent: true})
 		}
 	}
 	return latent
 }
 
-// Flip is a verdict of one rule on one object that becomes, or stops being, a finding.
-type Flip struct {
+// flip is a verdict of one rule on one object that becomes, or stops being, a finding.
+type flip struct {
 	Before, After rule.Status // None where the rule gave no result
 	// Entry is the finding: today's if there is one, and else the earlier one.
 	outcome.Entry
@@ -102,12 +102,12 @@ func standingOf(e outcome.Entry) rule.Status {
 	return e.Status
 }
 
-func flips(earlier, later *outcome.Record, replaced map[kube.Copy]bool) []Flip {
+func flips(earlier, later *outcome.Record, replaced map[kube.Copy]bool) []flip {
 	before, after := verdicts(earlier, nil), verdicts(later, replaced)
-	var all []Flip
+	var all []flip
 	for key, entries := range after {
 		for _, finding := range surplus(entries, before[key]) {
-			all = append(all, Flip{Before: otherStatus(before[key], finding), After: standingOf(finding), Entry: finding})
+			all = append(all, flip{Before: otherStatus(before[key], finding), After: standingOf(finding), Entry: finding})
 		}
 	}
 	for key, entries := range before {
@@ -115,10 +115,10 @@ func flips(earlier, later *outcome.Record, replaced map[kube.Copy]bool) []Flip {
 			continue // one finding became another, which is listed already
 		}
 		for _, finding := range surplus(entries, after[key]) {
-			all = append(all, Flip{Before: standingOf(finding), After: otherStatus(after[key], finding), Entry: finding})
+			all = append(all, flip{Before: standingOf(finding), After: otherStatus(after[key], finding), Entry: finding})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b Flip) int {
+	slices.SortStableFunc(all, func(a, b flip) int {
 		return cmp.Or(a.Review.Object.Compare(b.Review.Object.Key), a.Rule.Policy.Compare(b.Rule.Policy.Key), cmp.Compare(a.Rule.Name, b.Rule.Name))
 	})
 	return all

@@ -13,7 +13,7 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/input"
 	"github.com/kpol-dev/kpol/internal/kube"
-	"github.com/kpol-dev/kpol/internal/loader/render"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
@@ -43,9 +43,9 @@ func Run(opts Options) ([]string, error) {
 		return nil, errors.New("found no policy in this folder; say where they are with -p")
 	}
 	broken := map[string]bool{}
-	for _, unit := range found.Resources.Units {
-		if unit.Diagnostics.HasErrors() {
-			broken[unit.Path] = true
+	for _, u := range found.Resources.Units {
+		if u.Diagnostics.HasErrors() {
+			broken[u.Path] = true
 		}
 	}
 	if err := os.WriteFile(input.ConfigFile, []byte(initialConfig(opts, value.Keys(broken))), 0o666); err != nil {
@@ -56,16 +56,16 @@ func Run(opts Options) ([]string, error) {
 }
 
 // policyPaths returns the outermost roots and folders that hold policies.
-func policyPaths(units []*render.Unit) []string {
+func policyPaths(units []*unit.Unit) []string {
 	paths := map[string]bool{}
-	for _, unit := range units {
-		for _, o := range kube.Filter(unit.Objects, policydoc.IsPolicy) {
-			path := unit.Path
-			if unit.Kind == render.File {
+	for _, u := range units {
+		for _, o := range kube.Filter(u.Objects, policydoc.IsPolicy) {
+			path := u.Path
+			if u.Kind == unit.File {
 				path = filepath.Dir(path)
 			}
 			// What else lies in a path of policies is only looked up, so a mixed one is named by its files.
-			mixed := unit.Kind != render.Chart && path == "." || unit.Kind == render.Flux && len(kube.Filter(unit.Objects, policydoc.Is))*2 < len(unit.Objects)
+			mixed := u.Kind != unit.Chart && path == "." || u.Kind == unit.Flux && len(kube.Filter(u.Objects, policydoc.Is))*2 < len(u.Objects)
 			if mixed {
 				path = o.Source.File
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/loader/render/kustomize"
 	"github.com/kpol-dev/kpol/internal/loader/render/source"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 )
 
 // Change is the set of paths that a commit touches.
@@ -36,7 +37,7 @@ func (r *Renderer) Change(paths []string) *Change {
 }
 
 // Affects reports whether a unit read any of the paths.
-func (c *Change) Affects(u *Unit) bool {
+func (c *Change) Affects(u *unit.Unit) bool {
 	for file := range u.Reads {
 		if c.holds(file) {
 			return true

@@ -29,23 +29,9 @@ type Options struct {
 	Sources    source.Resolver // nil if no remote source is at hand
 }
 
-// Unit is a plain file or a rendered root, with what it holds.
-type Unit = unit.Unit
-
-// Kind says how a Unit came about.
-type Kind = unit.Kind
-
-// The kinds.
-const (
-	File          = unit.File
-	Kustomization = unit.Kustomization
-	Chart         = unit.Chart
-	Flux          = unit.Flux
-)
-
 // Result is what some paths would deploy.
 type Result struct {
-	Units []*Unit
+	Units []*unit.Unit
 	// Walk holds what belongs to no unit: paths that were skipped or cannot be read.
 	Walk loader.Result
 }
@@ -103,7 +89,7 @@ func (r *Renderer) Load(paths []string) *Result {
 	units = append(units, r.helm.Render(found.charts)...)
 
 	deployed := r.flux.Follow(units, roots)
-	units = slices.DeleteFunc(units, func(u *Unit) bool { return u.Kind == File && deployed.Covers(u.Definition) })
+	units = slices.DeleteFunc(units, func(u *unit.Unit) bool { return u.Kind == unit.File && deployed.Covers(u.Definition) })
 	roots = slices.DeleteFunc(roots, func(k *kustomize.Kustomization) bool { return deployed.Covers(k.File) })
 	result.Units = dropFolded(slices.Concat(units, r.kustomize.Render(roots...), deployed.Units()))
 	result.Walk.Join(deployed.LeftOut())
@@ -112,20 +98,20 @@ func (r *Renderer) Load(paths []string) *Result {
 }
 
 // dropFolded removes the files that only a build revealed to be part of a root, such as a transformer's patch.
-func dropFolded(units []*Unit) []*Unit {
+func dropFolded(units []*unit.Unit) []*unit.Unit {
 	read := map[string]bool{}
 	for _, u := range units {
 		for file := range u.Reads {
-			read[file] = read[file] || u.Kind == Kustomization
+			read[file] = read[file] || u.Kind == unit.Kustomization
 		}
 	}
-	return slices.DeleteFunc(units, func(u *Unit) bool { return u.Kind == File && read[u.Definition] })
+	return slices.DeleteFunc(units, func(u *unit.Unit) bool { return u.Kind == unit.File && read[u.Definition] })
 }
 
 // noteLeftOut lists what will be deployed, or was meant to be, and is not in the result.
 func (r *Result) noteLeftOut(kustomizations []*kustomize.Kustomization) {
 	for _, k := range kustomizations {
-		if k.IsComponent() && !slices.ContainsFunc(r.Units, func(u *Unit) bool { return u.Reads[k.File] }) {
+		if k.IsComponent() && !slices.ContainsFunc(r.Units, func(u *unit.Unit) bool { return u.Reads[k.File] }) {
 			r.Walk.Skipped = append(r.Walk.Skipped, loader.Skip{Path: filepath.Dir(k.ShownFile()), Reason: "Component that no root uses"})
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kpol-dev/kpol/internal/loader/render/helm"
 	"github.com/kpol-dev/kpol/internal/loader/render/kustomize"
+	"github.com/kpol-dev/kpol/internal/loader/render/unit"
 
 	"github.com/kpol-dev/kpol/internal/loader"
 )
@@ -52,15 +53,15 @@ func (r *Renderer) survey(paths []string) survey {
 }
 
 // surveyFolder returns all that a canonical folder holds, but for charts.
-func (r *Renderer) surveyFolder(dir string) ([]*Unit, []*kustomize.Kustomization) {
+func (r *Renderer) surveyFolder(dir string) ([]*unit.Unit, []*kustomize.Kustomization) {
 	found := r.survey([]string{r.tree.Display(dir)})
 	return r.readFiles(found.files), found.kustomizations
 }
 
-func (r *Renderer) readFiles(files []loader.Input) []*Unit {
-	units := make([]*Unit, len(files))
+func (r *Renderer) readFiles(files []loader.Input) []*unit.Unit {
+	units := make([]*unit.Unit, len(files))
 	for i, read := range r.loader.Read(files) {
-		units[i] = &Unit{Kind: File, Name: files[i].Path, Path: files[i].Path, Result: *read, Definition: files[i].Canonical}
+		units[i] = &unit.Unit{Kind: unit.File, Name: files[i].Path, Path: files[i].Path, Result: *read, Definition: files[i].Canonical}
 	}
 	return units
 }
