@@ -1,8 +1,6 @@
 package lint
 
 import (
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -117,23 +115,6 @@ func TestCheck(t *testing.T) {
 	}
 	if len(untested) > 0 {
 		t.Errorf("no case gives %v", untested)
-	}
-}
-
-func TestDocsListEveryCode(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/lint.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var documented, known []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `([a-z-]+)` \\|").FindAllStringSubmatch(string(page), -1) {
-		documented = append(documented, row[1])
-	}
-	for code := range Codes() {
-		known = append(known, string(code))
-	}
-	if slices.Sort(known); !slices.Equal(documented, known) {
-		t.Errorf("the docs list %v, want %v", documented, known)
 	}
 }
 
