@@ -64,9 +64,6 @@ type Report struct {
 	openReports     bool
 }
 
-// Len returns the number of results.
-func (r *Report) Len() int { return len(r.entries) }
-
 // Group returns the reports, by namespace first. Their results are ordered by object, file, policy and rule.
 func Group(subjects []*outcome.Subject, now time.Time, opts Options) []*Report {
 	subjects = ordered(subjects, opts.Workers)
