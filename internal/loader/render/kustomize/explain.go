@@ -25,5 +25,9 @@ func (b *build) explain(err error) string {
 			message = before + quotes + " …"
 		}
 	}
+	if before, addresses, found := strings.Cut(message, "merging from generator &{"); found { // they differ on each run
+		_, after, _ := strings.Cut(addresses, "}")
+		message = before + "merging from generator" + after
+	}
 	return strings.TrimSpace(b.tree.DisplayIn(message))
 }
