@@ -34,7 +34,7 @@ func (r *recipe) build() map[string]any {
 	if r.packed != nil {
 		return r.packed.Unpack()
 	}
-	return r.edit(r.parent.Holding(r.parent.recipe.build())).Tree()
+	return r.edit(r.parent.Acquire()).Tree()
 }
 
 func (r *recipe) recent() map[string]any {
@@ -93,6 +93,16 @@ func (o *Object) Derive(key Key, edit func(*Object) *Object) *Object {
 func (o *Object) Pack() {
 	o.thrifty = true
 	o.Release()
+}
+
+// Acquire returns the object for one goroutine to work on until Release.
+func (o *Object) Acquire() *Object {
+	if o.recipe == nil {
+		return o
+	}
+	own := *o
+	own.tree, own.recipe = o.recipe.build(), nil
+	return &own
 }
 
 // Release says that the work on the object, which may be nil, is done for now.

@@ -43,11 +43,14 @@ func New(remarks Remarks, records ...*Record) *Outcome {
 		o.join(record)
 		o.Subjects = append(o.Subjects, record.Current()...)
 	}
-	for _, subject := range o.Subjects {
-		o.Summary.Add(subject.Entries)
-	}
-	for finding := range o.Findings() {
+	for _, finding := range o.findingsWithoutRule() {
 		o.count(finding.Verdict())
+	}
+	for _, subject := range o.Subjects {
+		for _, entry := range subject.Entries {
+			o.Summary[entry.Status]++
+			o.count(entry.Verdict())
+		}
 	}
 	// A later request can replace the result that denied an earlier one, which was denied all the same.
 	if o.Violations == 0 && o.Verdict != Incomplete {

@@ -57,6 +57,10 @@ func (s *Server) mutateAll(batch []*Request) {
 		return func(i int) {
 			r, world := batch[i], s.stagedWorld(batch[i])
 			arrivedAs[i] = r.Subject().Key
+			if r.Object != nil {
+				r.Object = r.Object.Acquire()
+				r.Review.Submitted = r.Object
+			}
 			if s.run(s.chain.mutating, r, world); namespacesSettled {
 				early.try(r, world)
 			}
