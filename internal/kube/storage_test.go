@@ -32,8 +32,8 @@ func TestAnObjectReadsAlikeHoweverItIsHeld(t *testing.T) {
 			"derived":                   written.Derive(key, label),
 			"derived from a packed one": packed(written).Derive(key, label),
 			"derived twice":             released(packed(written).Derive(key, label)).Derive(key, same),
-			"acquired": packed(want).Acquire(),
-			"acquired and released": released(packed(written).Derive(key, label).Acquire()),
+			"acquired":                  packed(want).Acquire(),
+			"acquired and released":     released(packed(written).Derive(key, label).Acquire()),
 			"edited and packed again":   released(label(packed(written))),
 		} {
 			edited, _ := got.Lookup("metadata", "labels", "edited")
