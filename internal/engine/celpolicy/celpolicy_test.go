@@ -213,6 +213,11 @@ func TestEffects(t *testing.T) {
 			`{"labels":{"set":"a"},"name":"one","namespace":"bank"} from shop/one`,
 		},
 		{
+			"an object written with a live one's name is no clone",
+			doc("GeneratingPolicy", pods+`generate: [{template: {value: "{apiVersion: v1, kind: ConfigMap, metadata: {name: one, namespace: shop}}"}}]`),
+			`{"name":"one","namespace":"shop"}`,
+		},
+		{
 			"a namespaced policy generates at home",
 			doc("NamespacedGeneratingPolicy", pods+`generate: [{expression: "generator.Apply([{'apiVersion': 'v1', 'kind': 'Secret', 'metadata': {'name': 's'}}])"}]`),
 			`{"name":"s","namespace":"shop"}`,
@@ -221,6 +226,11 @@ func TestEffects(t *testing.T) {
 			"placeholders keep their type, or join text",
 			template(`name: (( object.metadata.name ))-((size('))')))\\((\n  namespace: x\n  labels: (( {'a': 'b'} )) # (( no cel ))`),
 			`{"labels":{"a":"b"},"name":"web-2((","namespace":"x"}`,
+		},
+		{
+			"only its own kind of quote ends a string in a placeholder",
+			template(`name: s(( size(\"it's ))\") ))\n  namespace: x`),
+			`{"name":"s7","namespace":"x"}`,
 		},
 		{"a list cannot join text", template(`name: a(( [1] ))`), "error: failed to evaluate policy: expression '[1]' resulted in error: a list cannot stand inside text"},
 		{

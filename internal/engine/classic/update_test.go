@@ -32,3 +32,25 @@ func TestCheckUpdate(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckUpdateLetsRulesComeAndGo(t *testing.T) {
+	const first, second = "generate: {name: a}", "generate: {name: b}"
+	one, two := clusterPolicy("", first), clusterPolicy("", first, second)
+	edited := clusterPolicy("", "preconditions: {all: []}, "+first, second)
+	for _, tt := range []struct {
+		name, before, after string
+		refused             bool
+	}{
+		{"a rule is added", one, two, false},
+		{"a rule is removed", two, one, false},
+		{"a rule is added and the other edited", one, edited, true},
+		{"a rule is removed and the other edited", edited, one, true},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			docs := worldtest.Parse(t, tt.before+"\n---\n"+tt.after)
+			if got, err := CheckUpdate(docs[0], docs[1]); got != nil || (err != nil) != tt.refused {
+				t.Errorf("got %v, %v, want refused: %v", got, err, tt.refused)
+			}
+		})
+	}
+}
