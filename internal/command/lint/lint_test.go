@@ -91,6 +91,12 @@ func TestCheck(t *testing.T) {
 		{"an exception with autogen", sound + exception("p", "r, autogen-r", "Pod, Deployment"), ""},
 		{"sound CEL", cel("pods", "object.spec.containers.all(c, has(c.image))"), ""},
 		{"CEL for two resources", cel("pods, services", "true"), codeAutogenOff},
+		{
+			"CEL for JSON payloads has no Pods to miss",
+			`{apiVersion: policies.kyverno.io/v1, kind: MutatingPolicy, metadata: {name: m}, spec: {evaluation: {mode: JSON},
+				matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, services]}]},
+				mutations: [{patchType: JSONPatch, jsonPatch: {expression: "[JSONPatch{op: 'remove', path: '/a'}]"}}]}}`, "",
+		},
 		{"CEL with an optional spec", cel("pods", "object.?spec.hasValue()"), codeAutogenVariable},
 		{"CEL keeps the namespace", cel("pods", "object.metadata.namespace != 'a'"), ""},
 		{"CEL in the wrong group", cel("deployments", "true"), codeUnknownKind},

@@ -71,6 +71,9 @@ func TestEvaluate(t *testing.T) {
 		`random("[a-c]{4}").matches("^[a-c]{4}$") && random() != random()`:               `true`,
 		`Object{spec: Object.spec{a: [Object.spec.a{n: [1]}], m: {"k": {"l": 1}}}}`:      `{"spec":{"a":[{"n":[1]}],"m":{"k":{"l":1}}}}`,
 		`[JSONPatch{op: "add", path: "/" + jsonpatch.escapeKey("a/b"), value: null}]`:    `[{"op":"add","path":"/a~1b","value":null}]`,
+		`[dyn(1u), dyn(b"a"), dyn(duration("1m")), dyn(quantity("1Gi"))]`:                `[1,"YQ==","60s","1Gi"]`,
+		`[object.spec.?priority, object.spec.?none]`:                                     `[2,null]`,
+		`json.marshal({"a": [1]})`:                                                       `"{\"a\":[1]}"`,
 		`lists.range(30000).all(i, i >= 0)`:                                              `true`, // long, but within the budget
 	} {
 		if got, err := Evaluate(src, testEnv(t)); err != nil || value.JSON(got) != want {
@@ -81,8 +84,11 @@ func TestEvaluate(t *testing.T) {
 
 func TestEvaluateFails(t *testing.T) {
 	for src, want := range map[string]string{
-		`object.spec.none`:                "no such key: none",
-		"1 +\n objct.a":                   `at 2:2 of the expression: undeclared reference to 'objct'; did you mean "object"?`,
+		`object.spec.none`: "no such key: none",
+		"1 +\n objct.a":    `at 2:2 of the expression: undeclared reference to 'objct'; did you mean "object"?`,
+		`{1: "a"}`:         "a map key is of type int",
+		`listObjToMap(object.spec.containers, [], "name", "image")`:                     "differ in length",
+		`listObjToMap(object.spec.containers, object.spec.containers, "none", "image")`: `no string under "none"`,
 		`request.usrInfo`:                 "undefined field 'usrInfo'",
 		`[1, "a"]`:                        "expected type 'int' but found 'string'",
 		`"a".matches("(")`:                "invalid matches argument",

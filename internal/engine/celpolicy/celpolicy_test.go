@@ -79,10 +79,11 @@ func summary(result rule.Result) string {
 
 func TestVerdicts(t *testing.T) {
 	const (
-		tagged  = `validations: [{expression: "object.spec.containers.all(c, c.image.contains(':'))", message: tag it}]`
-		never   = `validations: [{expression: "false"}]`
-		refs    = `policyRefs: [{kind: ValidatingPolicy, name: p}], `
-		limited = `paramKind: {apiVersion: v1, kind: ConfigMap}, validations: [{expression: "size(object.spec.containers) <= int(params.data.max)"}]`
+		tagged      = `validations: [{expression: "object.spec.containers.all(c, c.image.contains(':'))", message: tag it}]`
+		never       = `validations: [{expression: "false"}]`
+		refs        = `policyRefs: [{kind: ValidatingPolicy, name: p}], `
+		byNamespace = `paramKind: {apiVersion: v1, kind: Namespace}, validations: [{expression: "params.metadata.labels.env == 'prod'"}]`
+		limited     = `paramKind: {apiVersion: v1, kind: ConfigMap}, validations: [{expression: "size(object.spec.containers) <= int(params.data.max)"}]`
 	)
 	vpol := func(spec string) string { return doc("ValidatingPolicy", pods+spec) }
 	bound := func(spec, binding string) string {
@@ -117,6 +118,15 @@ func TestVerdicts(t *testing.T) {
 		{"a named param", bound(limited, `validationActions: [Deny], paramRef: {name: one}`), pod, "pass"},
 		{"every selected param", bound(limited, `validationActions: [Deny], paramRef: {selector: {matchLabels: {set: a}}}`), pod, "fail denies"},
 		{"a missing param", bound(limited, `validationActions: [Deny], paramRef: {name: x, parameterNotFoundAction: Deny}`), pod, "error denies"},
+		{"a cluster-scoped param", bound(byNamespace, `validationActions: [Deny], paramRef: {name: shop, parameterNotFoundAction: Deny}`), pod, "pass"},
+		{"a cluster-scoped param in a namespace", bound(byNamespace, `validationActions: [Deny], paramRef: {name: shop, namespace: shop}`), pod, "error denies"},
+		{"a binding of the other kind", doc("ValidatingAdmissionPolicy", pods+never) + doc("MutatingAdmissionPolicyBinding", `policyName: p`), pod, "none"},
+		{"an exception that cannot be judged", vpol(never) + doc("PolicyException", refs+`matchConditions: [{name: a, expression: "1/0 == 1"}]`), pod, "error"},
+		{"a deletion that cannot be judged", doc("DeletingPolicy", pods+`schedule: "* * * * *", conditions: [{name: a, expression: "1/0 == 1"}]`), pod, "error: "},
+		{
+			"an exception that passes deletes nothing",
+			doc("DeletingPolicy", pods+`schedule: "* * * * *"`) + doc("PolicyException", `policyRefs: [{kind: DeletingPolicy, name: p}], reportResult: pass`), pod, "skip",
+		},
 		{"deletion", doc("DeletingPolicy", pods+`schedule: "* * * * *", conditions: [{name: a, expression: "true"}]`), pod, "pass"},
 		{"no deletion", doc("DeletingPolicy", pods+`schedule: "* * * * *", conditions: [{name: a, expression: "false"}]`), pod, "fail: "},
 	} {
@@ -232,6 +242,19 @@ func TestEffects(t *testing.T) {
 			template(`name: s(( size(\"it's ))\") ))\n  namespace: x`),
 			`{"name":"s7","namespace":"x"}`,
 		},
+		{"an escaped quote ends no string", template(`name: s(( size('a\\'))') ))\n  namespace: x`), `{"name":"s4","namespace":"x"}`},
+		{"an object without a name", template(`namespace: x`), "error: failed to evaluate policy: a generated object needs apiVersion, kind and metadata.name"},
+		{"an object without its namespace", template(`name: s`), "error: failed to evaluate policy: Secret s needs a namespace"},
+		{
+			"a namespaced policy cannot generate abroad",
+			strings.Replace(template(`name: s\n  namespace: bank`), "Generating", "NamespacedGenerating", 1),
+			"error: failed to evaluate policy: a policy in namespace shop cannot generate in namespace bank",
+		},
+		{
+			"a target that is no object",
+			existing(`targetMatchConstraints: {expression: "{'a': 1}"}`),
+			"error: failed to resolve targets: a target must be a Kubernetes object, not this map",
+		},
 		{"a list cannot join text", template(`name: a(( [1] ))`), "error: failed to evaluate policy: expression '[1]' resulted in error: a list cannot stand inside text"},
 		{
 			"targets by rule and condition",
@@ -275,6 +298,17 @@ func TestRefusals(t *testing.T) {
 				doc("MutatingAdmissionPolicyBinding", `policyName: p, matchResources: {resourceRules: [{resources: [pods]}]}`),
 			"spec.matchResources.resourceRules[0]: a resource rule needs at least one entry in apiGroups",
 		},
+		{doc("GeneratingPolicy", pods+`generate: [{template: {interpolate: cel, value: "k: (( size('v') )"}}]`), "spec.generate[0].template.value: a placeholder is not closed"},
+		{doc("GeneratingPolicy", pods+`generate: [{template: {value: "# nothing"}}]`), "spec.generate[0].template.value: the template holds no object"},
+		{doc("GeneratingPolicy", pods+`generate: [{template: {value: "k: ["}}]`), "spec.generate[0].template.value: in the template: "},
+		{doc("GeneratingPolicy", pods), "spec: spec needs at least one entry in generate"},
+		{
+			doc("ValidatingAdmissionPolicy", pods) + doc("ValidatingAdmissionPolicyBinding", `policyName: p, validationActions: [Deny]`),
+			"spec: spec needs validations or auditAnnotations",
+		},
+		{doc("ValidatingPolicy", pods+`validations: [{expression: " "}]`), "spec.validations[0].expression: the expression is empty"},
+		{strings.Replace(doc("ValidatingPolicy", pods), "/v1", "/v9", 1), `apiVersion: ValidatingPolicy has no version "v9"`},
+		{doc("ValidatingPolicy", pods) + doc("MutatingAdmissionPolicyBinding", `policyName: p, validationActions: [Deny]`), "spec.validationActions: unknown field"},
 		{doc("DeletingPolicy", pods+`schedule: daily`), "spec.schedule: "},
 		{doc("ValidatingPolicy", pods) + doc("PolicyException", ``), "spec: an exception needs"},
 	} {

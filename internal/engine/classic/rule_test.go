@@ -1,6 +1,7 @@
 package classic
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -87,6 +88,8 @@ func verdictCases() []verdictCase {
 		{"a pattern reads variables", `validate: {pattern: {metadata: {name: "{{ request.object.metadata.labels.app }}"}}}`, "pass", ""},
 		{"one alternative is enough", `validate: {anyPattern: [{metadata: {name: db}}, {metadata: {name: w*}}]}`, "pass", "anyPattern[1]"},
 		{"no alternative fits", `validate: {anyPattern: [{metadata: {name: db}}, {kind: Job}]}`, "fail at metadata.name", "r[1] failed at path /kind/"},
+		{"a list shorter than its pattern", `validate: {pattern: {spec: {containers: [{name: a}, {name: b}, {name: c}]}}}`, "fail", "/spec/containers/"},
+		{"a message keeps a reference as text", `validate: {message: "set $(HOME)", deny: {}}`, "fail", "set $(HOME)"},
 		{"deny without conditions", `validate: {message: "no {{ request.name }}", deny: {}}`, "fail", "no web"},
 		{"a plain list means all", `validate: {deny: {conditions: [{key: a, operator: Equals, value: a}, {key: a, operator: Equals, value: b}]}}`, "pass", ""},
 		{"an empty any never holds", `validate: {deny: {conditions: {any: []}}}`, "pass", ""},
@@ -99,8 +102,12 @@ func verdictCases() []verdictCase {
 		{"Pod Security", `validate: {podSecurity: {level: restricted, version: latest}}`, "fail", "allowPrivilegeEscalation"},
 		{"CEL", `validate: {cel: {expressions: [{expression: "size(object.spec.containers) < 2", message: crowded}]}}`, "fail", "crowded"},
 		{"an assertion", `validate: {assert: {object: {metadata: {name: web}}}}`, "pass", ""},
+		{"an assertion on each entry of a map", `validate: {assert: {object: {metadata: {~.labels: db}}}}`, "fail", `app: Invalid value: "web"`},
+		{"an assertion on each item of a text", `validate: {assert: {object: {metadata: {~.name: web}}}}`, "fail", "Expected a list or a map"},
 		{"an unsigned manifest", `validate: {manifests: {attestors: [{entries: [{keys: {publicKeys: k}}]}]}}`, "fail", "manifest verification failed"},
 		{"a merge", `mutate: {patchStrategicMerge: {metadata: {labels: {+(app): x, +(tier): t}}}}`, "pass", `"labels":{"app":"web","tier":"t"}`},
+		{"a merge that is no map", `mutate: {patchStrategicMerge: "{{ request.name }}"}`, "error", "not a map"},
+		{"a JSON patch with a missing variable", `mutate: {patchesJson6902: '[{"op": "add", "path": "/a", "value": "{{ request.object.gone }}"}]'}`, "error", `Unknown key "gone"`},
 		{"a merge that changes nothing", `mutate: {patchStrategicMerge: {metadata: {name: web}}}`, "skip", "no patches applied"},
 		{
 			"a JSON patch in a loop",
@@ -113,6 +120,8 @@ func verdictCases() []verdictCase {
 			"pass", `"team":"bluer"`,
 		},
 		{"generated data", `generate: {` + configMap + `name: "{{ request.name }}", namespace: x, data: {data: {a: b}}}`, "pass", `"metadata":{"name":"web","namespace":"x"}`},
+		{"generated data with a missing variable", `generate: {` + configMap + `name: c, namespace: x, data: {data: {a: "{{ request.object.gone }}"}}}`, "error", `Unknown key "gone"`},
+		{"generated data that is no map", `generate: {` + configMap + `name: c, namespace: x, data: "{{ request.name }}"}`, "error", "not a map"},
 		{"a clone loses its uid", `generate: {` + configMap + `name: c, namespace: x, clone: {namespace: shop, name: settings}}`, "pass", `"metadata":{"name":"c","namespace":"x"}`},
 		{"a cloned list keeps its names", `generate: {namespace: x, cloneList: {namespace: shop, kinds: [v1/ConfigMap]}}`, "pass", `"name":"settings"`},
 		{"a missing source", `generate: {` + configMap + `name: c, namespace: x, clone: {namespace: shop, name: gone}}`, "error", "not among the manifests"},
@@ -134,6 +143,13 @@ func TestVerdicts(t *testing.T) {
 				t.Errorf("%s gives %q, want %q with %q", tt.rule, got, tt.starts, tt.holds)
 			}
 		})
+	}
+}
+
+func TestReportProperties(t *testing.T) {
+	got := judge(t, clusterPolicy("", `reportProperties: {owner: "{{ request.object.metadata.labels.app }}", tier: one}, `+denyAll), pod)
+	if want := map[string]string{"owner": "web", "tier": "one"}; !maps.Equal(got.Details().Properties, want) {
+		t.Errorf("got %v, want %v", got.Details().Properties, want)
 	}
 }
 
