@@ -215,7 +215,7 @@ func newMeta(policy *rule.Policy, phase rule.Phase) *rule.Meta {
 func (m *matching) Meta() *rule.Meta { return m.meta }
 
 func (m *matching) Selects(kind kube.Kind, subresource string) bool {
-	return m.meta.Policy.JSON || m.matcher.selects(kind, subresource)
+	return m.matcher.selects(kind, subresource)
 }
 
 func (m *matching) Matches(env *rule.Env) bool {
