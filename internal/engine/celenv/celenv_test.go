@@ -184,6 +184,7 @@ func flatten(steps []*rule.Step) (lines []string) {
 func TestExplain(t *testing.T) {
 	for src, want := range map[string]string{
 		`object.spec.priority > 1 && object.spec.containers.all(c, c.image.contains(":"))`: `c.image => "b"`,
+		`resource.Get("v1", "secrets", "shop", "key").data.k == "y"`:                       `resource.Get("v1", "secrets", "shop", "key").data.k == "y" => false`,
 		`variables.n > 5`: `variables.n => 2`,
 		`resource.Get("v1", "secrets", "shop", "key").data.k == "x"`: `resource.Get("v1", "secrets", "shop", "key").data.k => (hidden)`,
 	} {

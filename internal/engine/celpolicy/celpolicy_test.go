@@ -192,6 +192,7 @@ func TestMutations(t *testing.T) {
 		{"unless server-side apply is on", `evaluation: {useServerSideApply: true}, mutations: [` + apply(args) + `]`, pod, `{"args":["x"],"image":"b"`},
 		{"an unknown field is refused", `mutations: [` + apply(`hostPid: true`) + `]`, pod, `field not declared in schema; did you mean "hostPID"?`},
 		{"each sees the one before", `mutations: [` + patch(add) + `, ` + apply(`priority: object.spec.priority + 1`) + `]`, pod, containers + `,"priority":2}`},
+		{"a patch whose type is known only when it runs", `mutations: [{patchType: JSONPatch, jsonPatch: {expression: "dyn([` + add + `])"}}]`, pod, containers + `,"priority":1}`},
 		{"a failed test changes nothing", `mutations: [` + patch(add+`, JSONPatch{op: 'test', path: '/kind', value: 'x'}`) + `]`, pod, "pass: success"},
 		{"autogen patches the template", `mutations: [` + apply(`priority: size(object.spec.containers)`) + `]`, deployment, containers + `,"priority":2}}}`},
 	} {
@@ -205,6 +206,24 @@ func TestMutations(t *testing.T) {
 				t.Errorf("got %s\nwant %s", got, tt.want)
 			}
 		})
+	}
+}
+
+func TestAScanFailsWhatAMutationWouldChange(t *testing.T) {
+	for _, kind := range []string{"MutatingPolicy", "MutatingAdmissionPolicy"} {
+		for app, want := range map[string]string{"web": "pass", "db": "fail: mutation is not applied"} {
+			text := doc(kind, pods+`mutations: [{patchType: JSONPatch,
+				jsonPatch: {expression: "[JSONPatch{op: 'add', path: '/metadata/labels/app', value: '`+app+`'}]"}}]`)
+			policy, problems := compile(t, text+doc("MutatingAdmissionPolicyBinding", `policyName: p`))
+			if problems.HasErrors() {
+				t.Fatal(problems.Err())
+			}
+			env := request(t, pod)
+			env.Background = true
+			if got := summary(policy.Rules[0].Eval(env)); !strings.HasPrefix(got, want) {
+				t.Errorf("a %s that sets app to %s gives %q, want %q", kind, app, got, want)
+			}
+		}
 	}
 }
 
