@@ -193,6 +193,7 @@ func TestMutations(t *testing.T) {
 		{"an unknown field is refused", `mutations: [` + apply(`hostPid: true`) + `]`, pod, `field not declared in schema; did you mean "hostPID"?`},
 		{"each sees the one before", `mutations: [` + patch(add) + `, ` + apply(`priority: object.spec.priority + 1`) + `]`, pod, containers + `,"priority":2}`},
 		{"a patch whose type is known only when it runs", `mutations: [{patchType: JSONPatch, jsonPatch: {expression: "dyn([` + add + `])"}}]`, pod, containers + `,"priority":1}`},
+		{"and such a configuration", `mutations: [{patchType: ApplyConfiguration, applyConfiguration: {expression: "dyn(Object{spec: Object.spec{priority: 1}})"}}]`, pod, `"priority":1}`},
 		{"a failed test changes nothing", `mutations: [` + patch(add+`, JSONPatch{op: 'test', path: '/kind', value: 'x'}`) + `]`, pod, "pass: success"},
 		{"autogen patches the template", `mutations: [` + apply(`priority: size(object.spec.containers)`) + `]`, deployment, containers + `,"priority":2}}}`},
 	} {
