@@ -30,6 +30,8 @@ type Options struct {
 	Stdin   io.Reader // what the path "-" reads
 	Workers int       // below 1, every core
 	Files   Files     // nil for the operating system's
+	// Reused says that many clusters will each take every object, so packing them would cost more than it saves.
+	Reused bool
 }
 
 // Result is what some paths hold, in the order of the paths, of names within
@@ -96,7 +98,7 @@ func (l *Loader) Read(inputs []Input) []*Result {
 	for _, f := range files {
 		l.size += f.size
 	}
-	decodeFiles(files, l.opts.Workers, l.size >= packFrom)
+	decodeFiles(files, l.opts.Workers, l.size >= packFrom && !l.opts.Reused)
 	for i, f := range files {
 		l.loaded[fresh[i].Canonical] = f.result()
 	}

@@ -69,7 +69,7 @@ func Run(opts Options) (*Result, error) {
 		opts.Paths = []string{"."}
 	}
 	docs, problems := testrun.Find(opts.Paths, opts.FileName, func(doc loader.Document) bool { return suite.Is(doc) || chainsaw.Is(doc) })
-	crds := loader.Load(opts.CRDs, loader.Options{Workers: opts.Runtime.Workers})
+	crds := loader.Load(opts.CRDs, loader.Options{Workers: opts.Runtime.Workers, Reused: true})
 	base.Cluster.Store.CRDs = crds.Objects
 
 	r := &Result{Tests: opts.runAll(docs, base), Problems: append(problems, crds.Diagnostics...), verbose: opts.Verbose}

@@ -105,7 +105,7 @@ func (r *Replayer) crdsAbove(dir string) (*loader.Result, diag.List) {
 		folder := filepath.Join(dir, ".chainsaw", "crds")
 		if _, err := os.Stat(folder); err == nil {
 			return cached(&r.crds, folder, func() (*loader.Result, diag.List) {
-				loaded := loader.Load([]string{folder}, loader.Options{})
+				loaded := loader.Load([]string{folder}, loader.Options{Reused: true})
 				return loaded, loaded.Diagnostics
 			})
 		}
