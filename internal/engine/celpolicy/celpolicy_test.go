@@ -122,7 +122,11 @@ func TestVerdicts(t *testing.T) {
 		{"a cluster-scoped param in a namespace", bound(byNamespace, `validationActions: [Deny], paramRef: {name: shop, namespace: shop}`), pod, "error denies"},
 		{"a binding of the other kind", doc("ValidatingAdmissionPolicy", pods+never) + doc("MutatingAdmissionPolicyBinding", `policyName: p`), pod, "none"},
 		{"an exception that cannot be judged", vpol(never) + doc("PolicyException", refs+`matchConditions: [{name: a, expression: "1/0 == 1"}]`), pod, "error"},
-		{"a deletion that cannot be judged", doc("DeletingPolicy", pods+`schedule: "* * * * *", conditions: [{name: a, expression: "1/0 == 1"}]`), pod, "error: "},
+		{
+			"a deletion that cannot be judged",
+			doc("DeletingPolicy", pods+`schedule: "* * * * *", conditions: [{name: a, expression: "1/0 == 1"}]`), pod,
+			"error: expression '1/0 == 1' resulted in error: division by zero",
+		},
 		{
 			"an exception that passes deletes nothing",
 			doc("DeletingPolicy", pods+`schedule: "* * * * *"`) + doc("PolicyException", `policyRefs: [{kind: DeletingPolicy, name: p}], reportResult: pass`), pod, "skip",
@@ -355,7 +359,7 @@ func TestInline(t *testing.T) {
 		`cel: {expressions: [{expression: "false"}]}`:                                         "fail: the rule's message",
 		`cel: {expressions: [{expression: "object.a == 1"}]}`:                                 "fail at a: expression 'object.a == 1' resulted in error: no such key: a",
 		`cel: {expressions: [{expression: "false"}]}, when: [{name: a, expression: "false"}]`: "skip: cel preconditions not met",
-		`cel: {expressions: [{expression: "authorizer.path('/').check('get').allowed()"}]}`:   "error: ",
+		`cel: {expressions: [{expression: "authorizer.path('/').check('get').allowed()"}]}`:   "error: expression 'authorizer.path('/').check('get').allowed()' resulted in error: the authorizer is unavailable",
 		`cel: {paramKind: {apiVersion: v1, kind: ConfigMap}, paramRef: {name: two, parameterNotFoundAction: Deny},
 			expressions: [{expression: "false", messageExpression: "'max ' + params.data.max"}]}`: "fail: max 1",
 	} {
