@@ -40,7 +40,6 @@ type Cluster struct {
 	cleaner    *background.Cleaner
 	deriver    *workload.Deriver
 	state      []*kube.Object // see Predates
-	presumed   func()         // see Presume; may be nil
 }
 
 // New returns a cluster without objects or policies.
@@ -88,19 +87,6 @@ func (c *Cluster) Get(key kube.Key) *kube.Object { return c.store.Get(key) }
 // They are not admitted and trigger nothing.
 func (c *Cluster) Seed(objects []*kube.Object) []*kube.Object { return c.server.Seed(objects) }
 
-// SeedBatch is Seed for manifests, of which lookups find the nearest copy.
-func (c *Cluster) SeedBatch(manifests []*kube.Object) { c.server.SeedBatch(manifests) }
-
-// Presume creates Namespaces as if they were part of the next batch, but off the record, with all that they
-// trigger. It is for a cluster that has done nothing yet.
-func (c *Cluster) Presume(namespaces []*kube.Object) {
-	if len(namespaces) > 0 {
-		log := c.server.Log
-		c.server.Apply(namespaces, apiserver.KubectlApply(nil))
-		c.presumed, c.server.Log = c.background.Postpone(), log
-	}
-}
-
 // Query describes the objects on which the answer to a lookup may depend.
 type Query = store.Query
 
@@ -125,13 +111,7 @@ func (c *Cluster) Apply(objects []*kube.Object) []*rule.Review {
 
 func (c *Cluster) apply(objects []*kube.Object, merge apiserver.Merge) []*rule.Review {
 	defer c.background.Drain()
-	reviews := c.server.Apply(objects, merge)
-	if c.presumed != nil {
-		log := c.server.Log
-		c.presumed()
-		c.presumed, c.server.Log = nil, log
-	}
-	return reviews
+	return c.server.Apply(objects, merge)
 }
 
 // UpdateSubresource sends a stored object in a new form to a subresource that takes the whole of it, and returns the review.

@@ -17,15 +17,11 @@ type Cluster struct {
 	Payloads  []*kube.Object
 	Existing  []*kube.Object // stored without admission
 	// Params is the part of Existing that lies beside the policies.
-	Params []*kube.Object
-	// Unaffected holds the manifests that are not judged. They are stored over Existing, for lookups to find.
-	Unaffected []*kube.Object
-	// Presumed holds, apart from those, the Namespaces of the manifests. They are admitted off the record, for what policies make of them.
-	Presumed []*kube.Object
-	Options  cluster.Options
+	Params  []*kube.Object
+	Options cluster.Options
 
 	state []*kube.Object // the part of Existing that --state gives
-	asked *queries       // nil unless roots are spared
+	asked *queries       // nil unless the manifests are only a part
 }
 
 // Start returns a new cluster that has had the policies and the existing objects all
@@ -36,11 +32,9 @@ func (c *Cluster) Start(problems *diag.List) *cluster.Cluster {
 	started := cluster.New(opts)
 	problems.Join(started.Install(c.Policies))
 	started.Seed(c.Existing)
-	started.SeedBatch(c.Unaffected)
 	if c.asked != nil {
 		started.Listen(c.asked.note)
 	}
-	started.Presume(c.Presumed)
 	started.Predates(c.state)
 	return started
 }

@@ -1,12 +1,10 @@
 package input
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/engine/policydoc"
 	"github.com/kpol-dev/kpol/internal/input/fixture"
@@ -25,7 +23,7 @@ type Commit struct {
 	// MayHaveMoved picks the objects that a baseline lists under another root. Such namesakes are judged
 	// together, since they compete for its entry. It may be nil.
 	MayHaveMoved func(*kube.Object) bool
-	// Spares leaves unbuilt the kustomizations that seem to have no bearing on the commit. The caller must then Widen the inputs.
+	// Spares leaves out the manifests, and leaves unbuilt the kustomizations, that have no bearing on what is judged.
 	Spares bool
 }
 
@@ -34,9 +32,6 @@ type impact struct {
 	*Commit
 	change *render.Change
 	past   past
-
-	judged   int
-	unjudged []*kube.Object
 }
 
 func (i *impact) affects(u *unit.Unit) bool { return i.change.Affects(u) || i.past.affects(u) }
@@ -68,66 +63,6 @@ func (r *reading) affectsAll(opts Options, found *impact) (cause string) {
 		return found.past.lost[i].String() + " is gone"
 	}
 	return ""
-}
-
-// narrow keeps the manifests whose verdict a commit can change, and leaves the others for lookups to find.
-func (r *reading) narrow() {
-	r.dropUnaffectedUnits(r.impact.change, r.impact.affects)
-	// Only the one cluster without a name has spared roots.
-	if r.spared() > 0 && r.buildFor(r.clusters[0].reach(slices.Concat(r.repository.Resources.All().Objects, r.impact.past.lost))) {
-		r.clusters = r.formClusters()
-	}
-	r.keepAffected()
-	if r.spared() > 0 && r.judgesMoved() && r.buildAll() { // any root may have a namesake
-		r.clusters = r.formClusters()
-		r.keepAffected()
-	}
-}
-
-func (r *reading) keepAffected() {
-	affected := r.repository.Resources.All().Objects
-	affected = append(affected, r.namesakesOf(affected, r.impact.MayHaveMoved)...)
-	r.impact.judged, r.impact.unjudged = 0, nil
-	for _, c := range r.clusters {
-		r.impact.unjudged = append(r.impact.unjudged, c.keep(affected, r.impact.past)...)
-		r.impact.judged += len(c.Manifests)
-	}
-}
-
-func (r *reading) judgesMoved() bool {
-	return r.impact.MayHaveMoved != nil && slices.ContainsFunc(r.clusters, func(c *Cluster) bool {
-		blank := cluster.New(c.Options)
-		return slices.ContainsFunc(c.Manifests, func(o *kube.Object) bool { return r.impact.MayHaveMoved(blank.Place(o)) })
-	})
-}
-
-func (r *reading) describeImpact() string {
-	i := r.impact
-	text := fmt.Sprintf("changed: %s, affecting %d of %s", diag.Count(len(i.Paths), "path", "paths"), i.judged, diag.Count(i.judged+len(i.unjudged), "object", "objects"))
-	if r.spared() > 0 {
-		text += ", and nothing in " + diag.Count(r.spared(), "other kustomization", "other kustomizations")
-	}
-	return text
-}
-
-// namesakesOf returns the manifests that pass a test, and have the key of an affected one that passes it.
-func (r *reading) namesakesOf(affected []*kube.Object, test func(*kube.Object) bool) (namesakes []*kube.Object) {
-	if test == nil {
-		return nil
-	}
-	isAffected, wanted := map[kube.Copy]bool{}, map[kube.Key]bool{}
-	for _, o := range affected {
-		isAffected[o.Copy()] = true
-	}
-	for _, c := range r.clusters {
-		blank := cluster.New(c.Options)
-		for _, o := range c.Manifests {
-			if o = blank.Place(o); test(o) {
-				namesakes, wanted[o.Key] = append(namesakes, o), wanted[o.Key] || isAffected[o.Copy()]
-			}
-		}
-	}
-	return kube.Filter(namesakes, func(o *kube.Object) bool { return wanted[o.Key] && !isAffected[o.Copy()] })
 }
 
 // settings adds what the context file names. It leaves out this repository, if --source names it: each root knows what it reads of that.
@@ -167,38 +102,4 @@ func (r *reading) dropUnaffectedUnits(change *render.Change, isAffected func(*un
 	}
 	r.problems = slices.DeleteFunc(r.problems, func(d *diag.Diagnostic) bool { return foreign[d] })
 	r.skipped = slices.DeleteFunc(r.skipped, func(s loader.Skip) bool { return !change.Touches([]string{s.Path}) })
-}
-
-// keep leaves as manifests those that are affected, and those for which admission reads an affected or a lost object.
-// It returns the others, in their namespaces.
-func (c *Cluster) keep(affected []*kube.Object, earlier past) (others []*kube.Object) {
-	blank, wanted, judged := cluster.New(c.Options), map[kube.Copy]bool{}, map[kube.Key][]*kube.Object{}
-	for _, o := range affected {
-		wanted[o.Copy()] = true
-	}
-	all := c.Manifests
-	changed := slices.Concat(earlier.lost, kube.Filter(all, func(o *kube.Object) bool { return wanted[o.Copy()] }))
-	// Roots that the commit has only just made rivals could see each other until now.
-	dependsOnChange := c.dependents(blank, changed, c.rivalry(kube.Filter(all, func(o *kube.Object) bool { return !earlier.gained[o.Copy()] })))
-	c.Manifests = nil
-	inUse := map[string]bool{}
-	for _, o := range all {
-		if placed := blank.Place(o); wanted[o.Copy()] || dependsOnChange(o) {
-			c.Manifests, judged[placed.Key], inUse[placed.Namespace] = append(c.Manifests, o), append(judged[placed.Key], o), true
-		} else {
-			others = append(others, placed)
-		}
-	}
-	apart := c.Options.Store.Apart
-	for _, o := range all {
-		wouldUpdate := func(twin *kube.Object) bool { return apart == nil || !apart(o, twin) }
-		switch {
-		case slices.ContainsFunc(judged[blank.Place(o).Key], wouldUpdate):
-		case o.IsNamespace() && inUse[o.Name]:
-			c.Presumed = append(c.Presumed, o)
-		default:
-			c.Unaffected = append(c.Unaffected, o)
-		}
-	}
-	return others
 }

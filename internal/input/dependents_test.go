@@ -3,7 +3,6 @@ package input
 import (
 	"testing"
 
-	"github.com/kpol-dev/kpol/internal/cluster"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/loader"
 )
@@ -30,6 +29,7 @@ func TestDependents(t *testing.T) {
 		{"a ConfigMap that nothing reads", "{}", settings, false},
 		{"a context's ConfigMap", "{rules: [context: [configMap: {name: settings}]]}", settings, true},
 		{"a context's other ConfigMap", "{rules: [context: [configMap: {name: other}]]}", settings, false},
+		{"a context's ConfigMap elsewhere", "{rules: [context: [configMap: {name: settings, namespace: shop}]]}", settings, false},
 		{"a ConfigMap by a variable", "{rules: [context: [configMap: {name: '{{ a }}s'}]]}", settings, true},
 		{"an API call", "{urlPath: '/api/v1/namespaces/{{ request.namespace }}/services?limit=1'}", service, true},
 		{"an API call for another kind", "{urlPath: '/api/v1/namespaces/{{ request.namespace }}/pods'}", service, false},
@@ -46,7 +46,8 @@ func TestDependents(t *testing.T) {
 		{"a binding that nothing reads", "{}", binding, false},
 	} {
 		c := &Cluster{Policies: []*kube.Object{parse("{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: " + tt.spec + "}")}}
-		if got := c.dependents(cluster.New(c.Options), []*kube.Object{parse(tt.changed)}, nil)(pod); got != tt.want {
+		readers := readersOf(parse(tt.changed), c.lookups(), nil)
+		if got := readers.include != nil && readers.include(pod); got != tt.want {
 			t.Errorf("%s: the Pod depends on it: %v, want %v", tt.name, got, tt.want)
 		}
 	}

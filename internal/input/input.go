@@ -26,13 +26,13 @@ type Inputs struct {
 	Clusters []*Cluster // by name
 	// Remarks holds the problems with the input, what was rendered and what was left out.
 	outcome.Remarks
-	// Partial says that the clusters have only the manifests that a commit affects.
+	// Partial says that only what a commit affects is judged.
 	Partial bool
-	// Unjudged holds the other manifests then.
+	// Unjudged holds the other manifests then, once the inputs have been played.
 	Unjudged []*kube.Object
 	Images   *images.Store
 
-	sparing *reading // nil unless it has left roots unbuilt
+	narrowing *narrowing // nil unless Partial
 }
 
 // Load reads and renders everything. A run without a policy or without an object is a problem.
@@ -49,15 +49,24 @@ func Load(opts Options) (*Inputs, error) {
 		return nil, err
 	}
 	r.requireWork(r.clusters, opts.Resources, opts.NeedsNoManifests || r.spared() > 0)
-	if r.impact != nil {
-		r.narrow()
-	}
 	in := r.inputs()
+	if r.impact != nil {
+		in = r.narrow().inputs()
+	}
 	in.Images = store
 	if opts.Loaded != nil {
 		opts.Loaded(countObjects(in.Clusters))
 	}
 	return in, nil
+}
+
+// Play returns the records that a function makes of the clusters. For a commit it is called several
+// times, on other inputs too, and the records are cut down to what the commit affects.
+func (in *Inputs) Play(run func(*Inputs) []*outcome.Record) []*outcome.Record {
+	if in.narrowing == nil {
+		return run(in)
+	}
+	return in.narrowing.play(in, run)
 }
 
 func countObjects(clusters []*Cluster) (n int) {
@@ -85,7 +94,6 @@ type reading struct {
 
 	// impact is nil unless only a part is judged, for a commit.
 	impact *impact
-	asked  queries
 }
 
 func read(opts Options, files revision, base cluster.Options, ownPolicies bool) (*reading, error) {
@@ -167,15 +175,6 @@ func (r *reading) refuseUnnamed() {
 
 func (r *reading) inputs() *Inputs {
 	in := &Inputs{Clusters: r.clusters, Remarks: outcome.Remarks{Problems: slices.Clone(r.problems), Notes: slices.Concat(r.repository.Describe(), describeClusters(r.clusters), r.notes)}}
-	if r.impact != nil {
-		in.Partial, in.Unjudged, in.Notes = true, r.impact.unjudged, append(in.Notes, r.describeImpact())
-	}
-	if r.spared() > 0 {
-		in.sparing = r
-		for _, c := range r.clusters {
-			c.asked = &r.asked
-		}
-	}
 	for _, skip := range r.skipped {
 		if name := filepath.Base(skip.Path); name != ConfigFile && name != BaselineFile {
 			in.Skipped = append(in.Skipped, outcome.Skip(skip))

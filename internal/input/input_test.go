@@ -20,7 +20,7 @@ const repository = `
 -- apps/twin.yaml --
 {apiVersion: v1, kind: Pod, metadata: {name: a, namespace: default}}
 -- apps/b.yaml --
-{apiVersion: v1, kind: Pod, metadata: {name: b}}
+{apiVersion: v1, kind: Pod, metadata: {name: b, namespace: other}}
 -- apps/exception.yaml --
 {apiVersion: kyverno.io/v2, kind: PolicyException, metadata: {name: e}}
 -- .live/c.yaml --
@@ -42,27 +42,27 @@ func TestLoadGivesEachDocumentItsPart(t *testing.T) {
 	}
 	apart, state := Sources{Policies: []string{"policies"}, Resources: []string{"apps"}}, Surroundings{State: []string{".live"}}
 	commit := func(paths ...string) Options {
-		return Options{Sources: apart, Surroundings: state, Commit: &Commit{Paths: paths, Settings: state.State}}
+		return Options{Sources: apart, Surroundings: state, Commit: &Commit{Paths: paths, Settings: state.State, Spares: true}}
 	}
 	for _, tt := range []struct {
 		name string
 		opts Options
-		want string // policies | manifests | existing | unaffected
+		want string // policies | manifests | existing
 	}{
-		{"what lies beside the policies exists", Options{Sources: apart, Surroundings: state}, "p e | a b e a | params c | "},
-		{"one folder on both sides", Options{Sources: Sources{Policies: []string{"policies"}, Resources: []string{"policies"}}}, "p | params |  | "},
-		{"a commit leaves the rest to lookups", commit("apps/b.yaml"), "p e | b | params c | a e a"},
-		{"but no twin of what it affects", commit("apps/a.yaml"), "p e | a | params c | b e"},
-		{"an exception affects all", commit("apps/exception.yaml"), "p e | a b e a | params c | "},
-		{"so does the state", commit(".live/c.yaml"), "p e | a b e a | params c | "},
-		{"and a deleted policy", commit("policies/gone.yaml"), "p e | a b e a | params c | "},
+		{"what lies beside the policies exists", Options{Sources: apart, Surroundings: state}, "p e | a b e a | params c"},
+		{"one folder on both sides", Options{Sources: Sources{Policies: []string{"policies"}, Resources: []string{"policies"}}}, "p | params | "},
+		{"a commit leaves out other namespaces", commit("apps/b.yaml"), "p e | b | params c"},
+		{"but not its own", commit("apps/a.yaml"), "p e | a e a | params c"},
+		{"an exception affects all", commit("apps/exception.yaml"), "p e | a b e a | params c"},
+		{"so does the state", commit(".live/c.yaml"), "p e | a b e a | params c"},
+		{"and a deleted policy", commit("policies/gone.yaml"), "p e | a b e a | params c"},
 	} {
 		in, err := Load(tt.opts)
 		if err != nil || in.Problems.HasErrors() || len(in.Clusters) != 1 {
 			t.Fatalf("%s: got %+v, %v", tt.name, in, err)
 		}
 		c := in.Clusters[0]
-		if got := fmt.Sprintf("%s | %s | %s | %s", names(c.Policies), names(c.Manifests), names(c.Existing), names(c.Unaffected)); got != tt.want {
+		if got := fmt.Sprintf("%s | %s | %s", names(c.Policies), names(c.Manifests), names(c.Existing)); got != tt.want {
 			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
 		}
 	}

@@ -19,6 +19,8 @@ func Deleted(ctx context.Context, from, to string) ([]string, error) {
 type past struct {
 	// lost holds the objects that the commit's files gave, and no longer do.
 	lost []*kube.Object
+	// replaced holds the earlier forms of their other objects.
+	replaced []*kube.Object
 	// gained holds the objects that an affected root has now, and did not have.
 	gained map[kube.Copy]bool
 	// freed holds the canonical files that were part of an affected root, and now stand alone.
@@ -112,7 +114,13 @@ func compareUnits(earlier, today, affected []*unit.Unit) past {
 	}
 	for _, u := range earlier {
 		p.deployers[u.Deployer] = true
-		p.lost = append(p.lost, kube.Filter(u.Objects, func(o *kube.Object) bool { return !remains[placed{o.Key, u.Name}] })...)
+		for _, o := range u.Objects {
+			if remains[placed{o.Key, u.Name}] {
+				p.replaced = append(p.replaced, o)
+			} else {
+				p.lost = append(p.lost, o)
+			}
+		}
 		for file := range u.Reads {
 			p.freed[file] = !slices.ContainsFunc(affected, func(u *unit.Unit) bool { return u.Reads[file] })
 		}

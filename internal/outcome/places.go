@@ -1,12 +1,14 @@
 package outcome
 
+import "slices"
+
 // Places says what a line about an object must name to tell it from its namesakes.
 type Places struct{ severalClusters, severalRoots bool }
 
 func placesOf(records []*Record) Places {
 	p, first := Places{severalClusters: len(records) > 1}, ""
 	for _, record := range records {
-		for _, review := range record.Reviews {
+		for _, review := range slices.Concat(record.Reviews, record.Bystanders) {
 			if root := review.Object.Root(); first == "" {
 				first = root
 			} else if root != "" && root != first {

@@ -18,6 +18,8 @@ type Record struct {
 	Now      time.Time
 	Policies []*rule.Policy
 	Reviews  []*rule.Review // in the order in which the cluster settled them
+	// Bystanders are the reviews of objects that are not judged, of which only the warnings count.
+	Bystanders []*rule.Review
 	// Objects is the cluster's content at the end, in key order and without policies.
 	Objects     []*kube.Object
 	Requests    []*UpdateRequest
@@ -51,6 +53,7 @@ func (r *Record) join(other *Record) {
 	}
 	r.Policies = append(r.Policies, slices.DeleteFunc(slices.Clone(other.Policies), func(p *rule.Policy) bool { return known[p.Key] })...)
 	r.Reviews = append(r.Reviews, other.Reviews...)
+	r.Bystanders = append(r.Bystanders, other.Bystanders...)
 	r.Objects = append(r.Objects, other.Objects...)
 	r.Requests = append(r.Requests, other.Requests...)
 	r.Changes = append(r.Changes, other.Changes...)

@@ -20,6 +20,8 @@ func (o *Outcome) addServerRemarks() {
 		if review.Unchecked != "" && review.Author == nil {
 			unchecked[review.Unchecked] = append(unchecked[review.Unchecked], review.Object.Kind)
 		}
+	}
+	for _, review := range slices.Concat(o.Reviews, o.Bystanders) {
 		if warnings := ServerWarnings(review, o.Places); len(warnings) > 0 {
 			o.Diagnostics.Join(warnings)
 			if review.WouldBeRefused() {

@@ -43,6 +43,9 @@ func ParseFilters(data kube.Labels) Filters {
 	return parsed
 }
 
+// ReadsRoles reports whether the roles of a user can hide a request.
+func (c *Filters) ReadsRoles() bool { return len(c.roles)+len(c.clusterRoles) > 0 }
+
 // Hides reports whether Kyverno never sees the request.
 func (c *Filters) Hides(request *rule.Request) bool {
 	if user := request.User; user != nil && (excluded(c.users, user.Name) || excluded(c.groups, user.Groups...) ||

@@ -45,7 +45,7 @@ func (o Objection) Result(culprits ...*rule.Meta) rule.Result {
 		}
 	}
 	result := rule.Failed(o.Message + blame).With(places[0].Join(places[1:]...))
-	result.Rule, result.Denies = rule.ServerCheck(o.Check), true
+	result.Rule, result.Denies, result.Crowded = rule.ServerCheck(o.Check), true, o.Crowded
 	return result
 }
 

@@ -57,7 +57,7 @@ func (s *Server) newRequest(operation rule.Operation, o *kube.Object, by *Contro
 		Review:  &rule.Review{Submitted: o, Object: o}, By: by, Written: o,
 	}
 	if by != nil {
-		r.User, r.Review.Author = by.User, by.Change.Rule
+		r.User, r.Review.Author, r.Review.Trigger = by.User, by.Change.Rule, by.Change.Trigger
 	}
 	if sub, ok := s.Client.Subresources[o.GVK()]; ok {
 		r.Kind, r.Subresource = sub.Parent, sub.Name

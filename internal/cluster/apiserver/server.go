@@ -138,26 +138,6 @@ func (s *Server) PoliciesFor(request *rule.Request) *engine.Set {
 // Seed stores objects that exist already, and returns them as stored, in key order.
 // They are not admitted, and no watcher hears of them.
 func (s *Server) Seed(objects []*kube.Object) []*kube.Object {
-	stored := s.asStored(objects)
-	for _, o := range stored {
-		s.Store.Define(o)
-	}
-	return stored
-}
-
-// SeedBatch is Seed that keeps every copy of an object, as a batch does.
-func (s *Server) SeedBatch(objects []*kube.Object) {
-	for rest := s.asStored(objects); len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].Key == rest[0].Key {
-			n++
-		}
-		s.Store.Define(rest[:n]...)
-		rest = rest[n:]
-	}
-}
-
-func (s *Server) asStored(objects []*kube.Object) []*kube.Object {
 	s.Store.LearnKinds(objects)
 	stored, withDefaults := make([]*kube.Object, len(objects)), s.defaults()
 	parallel.For(s.Workers, len(objects), func(i int) {
@@ -175,7 +155,10 @@ func (s *Server) asStored(objects []*kube.Object) []*kube.Object {
 			s.observedClaims[o.Key] = hasStatus && uid != o.Key.UID() // which marks what an earlier run wrote
 		}
 	}
-	return kube.Sort(stored)
+	for _, o := range kube.Sort(stored) {
+		s.Store.Define(o)
+	}
+	return stored
 }
 
 // SeedKinds stores an edit of each CRD that the store knows. Those are large, and all clusters

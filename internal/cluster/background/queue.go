@@ -77,18 +77,6 @@ func (c *Controller) Drain() {
 	}
 }
 
-// Postpone takes the requests out of the queue, and returns a function that works them, and none that came later.
-func (c *Controller) Postpone() (resume func()) {
-	held := c.pending
-	c.pending = nil
-	return func() {
-		later := c.pending
-		c.pending = held
-		c.Drain()
-		c.pending = later
-	}
-}
-
 // follow works a task and then, depth first, what it queued: a loop that also
 // branches meets the limit at once instead of growing. It returns the tasks to retry.
 func (c *Controller) follow(t *task) (retries []*task) {

@@ -6,6 +6,7 @@ package quota
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -176,18 +177,21 @@ func (a *account) check(holder kube.Key, shares []Share) *Refusal {
 				a.kind.Resource(), "", admission.Create, nil, false, nil)
 			var err error
 			if quotas, err = resourcequota.CheckRequest(quotas, attributes, asking, nil); err != nil {
-				return &Refusal{share, registry.Refuse(explain(err, share))}
+				return refusalOf(share, err)
 			}
 		}
 	}
 	return nil
 }
 
-func explain(err error, share Share) string {
+func refusalOf(share Share, err error) *Refusal {
+	text := err.Error()
 	if share.Count > 1 {
-		return fmt.Sprintf("%v (for %d of them)", err, share.Count)
+		text += fmt.Sprintf(" (for %d of them)", share.Count)
 	}
-	return err.Error()
+	refusal := registry.Refuse(text)
+	refusal.Crowded = strings.Contains(text, "exceeded quota: ") // the plugin's errors have no types
+	return &Refusal{share, refusal}
 }
 
 // fixedUsage is an evaluator that has been told what is asked for.

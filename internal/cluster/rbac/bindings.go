@@ -101,7 +101,7 @@ func (x *Index) find(s subject) []*kube.Object {
 	}
 	x.lock.Lock()
 	defer x.lock.Unlock()
-	return x.index.FindAmong(store.Query{Mark: "subjects"}, s)
+	return x.index.FindAmong(store.Query{Kind: "RoleBinding"}, s) // writes has asked for the other kind
 }
 
 // Roles are those of a user as Kyverno lists them: a Role as "namespace:name", and a ClusterRole wherever it is bound.

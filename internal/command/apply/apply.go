@@ -28,10 +28,7 @@ func Run(opts Options) (*outcome.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	records := applyAll(in)
-	for in.Widen() {
-		records = applyAll(in)
-	}
+	records := in.Play(applyAll)
 	if !in.Partial {
 		in.Problems.Join(outcome.IdlePolicies(records, func(meta *rule.Meta) bool { return meta.Phase != rule.Cleanup }))
 	}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kpol-dev/kpol/internal/input"
+	"github.com/kpol-dev/kpol/internal/kube"
 )
 
 // repository is files by their names, made by chance.
@@ -45,6 +47,9 @@ func (r repository) object(name, namespace string) string {
 		head("networking.k8s.io/v1", "Ingress", name)+"spec: {rules: [host: "+r.oneOf("a", "b", "c")+".example]}\n",
 		head("networking.k8s.io/v1", r.oneOf("Ingress", `"\x49ngress"`, "&k Ingress", ">-\n  Ingress"), name)+"spec: {rules: [host: a.example]}\n",
 		head("v1", "Service", name)+"spec: {ports: [port: 80]}\n",
+		head("v1", "Service", name)+"spec: {type: NodePort, ports: [{port: 80, nodePort: 3000"+r.oneOf("1", "2")+"}]}\n",
+		head("v1", "ResourceQuota", name)+"spec: {hard: {pods: '"+r.oneOf("1", "2")+"'}}\n",
+		head("v1", "Secret", name)+"stringData: {team: "+r.team()+"}\n",
 		head("v1", "ServiceAccount", "robot")+"imagePullSecrets: [name: pull]\n",
 		head("v1", "LimitRange", name)+"spec: {limits: [{type: Container, default: {cpu: 100m}}]}\n",
 		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: rules, namespace: ops}\ndata: {services: '"+r.oneOf("yes", "no")+"'}\n",
@@ -126,16 +131,22 @@ func (r repository) commit(t *testing.T, edited ...string) {
 	}
 }
 
-// findings returns the results and warnings of each copy of an object, and whether any root was left unbuilt.
-func findings(t *testing.T, policies string, commit *input.Commit) (found map[string][]string, spared bool) {
+// judgement is what a run says.
+type judgement struct {
+	// results holds those of each copy of an object, and warnings the server's.
+	results  map[string][]string
+	warnings []string
+	spared   bool // a root was left unbuilt
+}
+
+func judge(t *testing.T, opts input.Options, commit *input.Commit) judgement {
 	t.Helper()
-	run, err := Run(Options{Input: input.Options{
-		Runtime: input.Runtime{Now: time.Unix(0, 0)}, Sources: input.Sources{Policies: []string{policies}, Resources: []string{"."}}, Commit: commit,
-	}})
+	opts.Commit = commit
+	run, err := Run(Options{Input: opts})
 	if err != nil {
 		t.Fatal(err)
 	}
-	found = map[string][]string{}
+	j := judgement{results: map[string][]string{}}
 	for _, s := range run.Subjects {
 		if s.Object.Source == nil || s.Object.Labels().Has("generate.kyverno.io/policy-name") {
 			continue
@@ -144,10 +155,48 @@ func findings(t *testing.T, policies string, commit *input.Commit) (found map[st
 		for _, e := range s.Entries {
 			lines = append(lines, fmt.Sprint(e.Rule.ID(), " ", e.Derived(), " ", e.Status, " ", e.Message))
 		}
-		found[fmt.Sprint(s.Object, " of ", s.Object.Root(), " in ", s.Object.Source.File)] = lines
+		j.results[nameOf(s.Object)] = lines
 	}
-	return found, slices.ContainsFunc(run.Notes, func(note string) bool { return strings.Contains(note, "other kustomization") })
+	for _, review := range slices.Concat(run.Reviews, run.Bystanders) {
+		for _, warning := range review.Warnings {
+			j.warnings = append(j.warnings, nameOf(review.Object)+": "+warning.Message)
+		}
+	}
+	j.spared = slices.ContainsFunc(run.Notes, func(note string) bool { return strings.Contains(note, "other kustomization") })
+	return j
 }
+
+func nameOf(o *kube.Object) string { return fmt.Sprint(o, " of ", o.Root(), " in ", o.Home()) }
+
+func without(lines, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
+}
+
+func lacksRoom(lines []string) bool {
+	return strings.Contains(strings.Join(lines, "\n"), "exceeded quota")
+}
+
+// disagreement is empty if a run for a commit says what a whole run does of the objects that it judges, and misses nothing new.
+func disagreement(before, whole, got judgement) string {
+	want := maps.Clone(whole.results)
+	maps.DeleteFunc(want, func(object string, lines []string) bool {
+		earlier := before.results[object]
+		return got.results[object] == nil && earlier != nil && (slices.Equal(lines, earlier) || lacksRoom(earlier) && !lacksRoom(lines))
+	})
+	diff := cmp.Diff(want, got.results)
+	for _, warning := range whole.warnings {
+		object, _, _ := strings.Cut(warning, ": ")
+		if (got.results[object] != nil || !slices.Contains(before.warnings, warning)) && !slices.Contains(got.warnings, warning) {
+			diff += "\n-" + warning
+		}
+	}
+	for _, warning := range without(got.warnings, whole.warnings) {
+		diff += "\n+" + warning
+	}
+	return diff
+}
+
+var commitSeeds = flag.Int("commit-seeds", 0, "try the seeds below this number instead of the usual ones")
 
 func TestChangedAgreesWithAWholeRun(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
@@ -157,33 +206,36 @@ func TestChangedAgreesWithAWholeRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	seeds := []uint64{2, 3, 5, 24, 37, 80}
+	if *commitSeeds > 0 {
+		seeds = nil
+		for seed := range uint64(*commitSeeds) {
+			seeds = append(seeds, seed)
+		}
+	}
 	sparing := 0
-	// In the first three a lookup needs a spared root. The others have copies of what is looked up, and overlays that become rivals.
-	for _, seed := range []uint64{2, 3, 5, 24, 37, 80} {
+	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Chdir(t.TempDir())
+			opts := input.Options{Runtime: input.Runtime{Now: time.Unix(0, 0)}, Sources: input.Sources{Policies: []string{policies}, Resources: []string{"."}}}
+			opts.Validate = []string{"warn", "strict"}[seed%2]
 			r := newRepository(seed)
 			r.commit(t, slices.Collect(maps.Keys(r.files))...)
-			before, _ := findings(t, policies, nil)
+			before := judge(t, opts, nil)
 			for range 6 {
 				file := r.edit()
 				r.commit(t, file)
-				whole, _ := findings(t, policies, nil)
-				got, spared := findings(t, policies, &input.Commit{Paths: []string{file}, Spares: true})
-				allBuilt, _ := findings(t, policies, &input.Commit{Paths: []string{file}})
-				if diff := cmp.Diff(allBuilt, got); diff != "" {
-					t.Errorf("%s is now %q: -with all roots built +with some spared:\n%s", file, r.files[file], diff)
+				whole := judge(t, opts, nil)
+				for _, spares := range []bool{true, false} {
+					got := judge(t, opts, &input.Commit{Paths: []string{file}, Spares: spares})
+					if diff := disagreement(before, whole, got); diff != "" {
+						t.Errorf("%s is now %q, and sparing is %v: -whole run +for the commit:\n%s", file, r.files[file], spares, diff)
+					}
+					if got.spared && len(got.results) > 0 {
+						sparing++
+					}
 				}
-				want := maps.Clone(whole)
-				maps.DeleteFunc(want, func(object string, lines []string) bool {
-					return got[object] == nil && cmp.Equal(lines, before[object])
-				})
-				if diff := cmp.Diff(want, got); diff != "" {
-					t.Errorf("%s is now %q: -whole run +for the commit:\n%s", file, r.files[file], diff)
-				}
-				if before = whole; spared && len(got) > 0 {
-					sparing++
-				}
+				before = whole
 			}
 		})
 	}

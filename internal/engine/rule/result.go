@@ -56,6 +56,8 @@ type Result struct {
 	Denies bool
 	// Enforced says that a background scan, which denies nothing, found what admission would deny.
 	Enforced bool
+	// Crowded says that a quota refuses because it has too little left.
+	Crowded bool
 }
 
 // Detail holds the optional parts of a Result.

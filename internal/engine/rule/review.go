@@ -31,7 +31,9 @@ type Review struct {
 	Derived []*Review
 	// Author is the rule on whose behalf a controller sent the request; nil for a user's.
 	Author *Meta
-	Trace  *Trace // nil unless the request was explained
+	// Trigger is the object for which Author ran. It may be nil.
+	Trigger *kube.Object
+	Trace   *Trace // nil unless the request was explained
 	// Elapsed holds the time that each result took, if the run was timed.
 	Elapsed []time.Duration
 }

@@ -18,6 +18,8 @@ import (
 type Refusal struct {
 	Message string  // in the server's words
 	Causes  []Cause // at least one
+	// Crowded says that a quota has too little left.
+	Crowded bool
 }
 
 // Cause is one thing that is wrong.

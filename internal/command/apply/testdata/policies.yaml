@@ -60,3 +60,23 @@ spec:
         - {name: rules, configMap: {name: rules, namespace: ops}}
       validate:
         deny: {conditions: {any: [{key: "{{rules.data.services}}", operator: Equals, value: "no"}]}}
+---
+apiVersion: kyverno.io/v1
+kind: ClusterPolicy
+metadata: {name: writes}
+spec:
+  rules:
+    - name: one-host-in-production
+      match: {any: [resources: {kinds: [Ingress], namespaceSelector: {matchLabels: {tier: prod}}}]}
+      mutate: {patchesJson6902: '[{op: replace, path: /spec/rules/0/host, value: b.example}]'}
+    - name: pull-secret
+      match: {any: [resources: {kinds: [ServiceAccount], namespaceSelector: {matchLabels: {tier: dev}}}]}
+      mutate: {patchStrategicMerge: {imagePullSecrets: [name: added]}}
+    - name: limits-elsewhere
+      match: {any: [resources: {kinds: [Secret]}]}
+      generate:
+        apiVersion: v1
+        kind: LimitRange
+        name: "for-{{request.object.metadata.name}}"
+        namespace: "{{ base64_decode(request.object.data.team) }}"
+        data: {spec: {limits: [{type: Container, default: {ephemeral-storage: 1Gi}}]}}
