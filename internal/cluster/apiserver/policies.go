@@ -55,7 +55,7 @@ func (t mutationHost) Settle(edited, before *kube.Object, by *rule.Policy) *kube
 		t.form = nil
 		return registry.Default(catalog, edited)
 	}
-	form := resource.Decode(edited)
+	form := resource.DecodeEdited(edited)
 	malformed, unknown := form.Malformed(), form.Unknown(catalog)
 	own := by.Family == rule.Kubernetes
 	if own && by.FailOpen && (unknown != nil || malformed != nil && t.form.Malformed() == nil) {

@@ -210,7 +210,7 @@ func ofDaemonSet(o *kube.Object, _ surroundings) []child {
 	spec := typed.As[corev1.PodSpec](value.MapAt(pod.tree, "spec"))
 	daemon.AddOrUpdateDaemonPodTolerations(spec)
 	spec.Affinity = daemon.ReplaceDaemonSetPodNodeNameNodeAffinity(spec.Affinity, someNode)
-	pod.set(typed.Tree(spec), "spec")
+	pod.set(typed.Tree(spec, nil), "spec")
 	return []child{pod.child("daemon-set-controller", podTemplate, 1)}
 }
 

@@ -95,6 +95,6 @@ func (c typedCodec) versionOf(internal runtime.Object) runtime.Object {
 	return versioned
 }
 
-func (c typedCodec) encode(internal runtime.Object) map[string]any {
-	return typed.Tree(c.versionOf(internal))
+func (c typedCodec) encode(internal runtime.Object, like map[string]any) map[string]any {
+	return typed.Tree(c.versionOf(internal), like)
 }

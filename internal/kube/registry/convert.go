@@ -18,7 +18,7 @@ func Convert(catalog *kube.Catalog, o *kube.Object, version string) (*kube.Objec
 	target := o.GroupKind().WithVersion(version)
 	from, to := builtIn(o.GVK()), builtIn(target)
 	if from != nil && to != nil {
-		return o.WithTree(to.codec.encode(from.Decode(o).Value)), nil
+		return o.WithTree(to.codec.encode(from.Decode(o).Value, nil)), nil
 	}
 	if crd := catalog.CRD(o.GroupKind()); crd != nil {
 		if strategy, _ := crd.Lookup("spec", "conversion", "strategy"); value.StringAt(strategy) == "Webhook" {

@@ -84,6 +84,6 @@ func (c customCodec) decode(shared map[string]any) (runtime.Object, []string, er
 	return &unstructured.Unstructured{Object: tree}, unknown, nil
 }
 
-func (customCodec) encode(o runtime.Object) map[string]any {
+func (customCodec) encode(o runtime.Object, _ map[string]any) map[string]any {
 	return value.MapAt(value.Clone(o.(*unstructured.Unstructured).Object))
 }

@@ -20,8 +20,10 @@ type Form struct {
 
 	resource *Resource
 	written  *kube.Object
-	unknown  []string
-	misfits  []misfit
+	// last is the latest tree of the form, with which the next one shares what has not changed.
+	last    map[string]any
+	unknown []string
+	misfits []misfit
 	// unbound is the status that a claim had before AssumeBound, or nil.
 	unbound *core.PersistentVolumeClaimStatus
 }
@@ -35,7 +37,8 @@ type misfit struct {
 
 // Decode never fails: what it cannot take in is left out of Value, and named by Malformed and Unknown.
 func (r *Resource) Decode(o *kube.Object) *Form {
-	f, tree := &Form{resource: r, written: o}, o.Tree()
+	tree := o.Tree()
+	f := &Form{resource: r, written: o, last: tree}
 	var err error
 	if f.Value, f.unknown, err = r.codec.decode(tree); err == nil {
 		return f
@@ -48,6 +51,14 @@ func (r *Resource) Decode(o *kube.Object) *Form {
 		f.misfits = []misfit{{node: o.Tree(), err: err}}
 		f.Value, _, _ = r.codec.decode(map[string]any{})
 	}
+	return f
+}
+
+// DecodeEdited is Decode for an object in which a patch may have put one map in several places.
+// Its trees will have none, since a finding's place is found by the identity of a map.
+func (r *Resource) DecodeEdited(o *kube.Object) *Form {
+	f := r.Decode(o)
+	f.last = nil
 	return f
 }
 
@@ -80,7 +91,8 @@ func (r *Resource) misfitsIn(node any, path value.Path, alone func(any) map[stri
 
 // Object returns the form as it is now. What did not fit is as it was written.
 func (f *Form) Object() *kube.Object {
-	tree := f.resource.codec.encode(f.Value)
+	tree := f.resource.codec.encode(f.Value, f.last)
+	f.last = tree
 	for _, m := range f.misfits {
 		if m.path == nil {
 			return f.written

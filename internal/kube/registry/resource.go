@@ -25,7 +25,8 @@ type Resource struct {
 type codec interface {
 	// decode also sets the defaults. It drops the fields that it does not know, and names them.
 	decode(tree map[string]any) (decoded runtime.Object, unknown []string, err error)
-	encode(runtime.Object) map[string]any
+	// encode may share parts with like, which may be nil.
+	encode(o runtime.Object, like map[string]any) map[string]any
 }
 
 type strategy interface {

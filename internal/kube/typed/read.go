@@ -64,7 +64,7 @@ func readStruct(node any, into reflect.Value) bool {
 	tree, fits := node.(map[string]any)
 	for name, child := range tree {
 		f := l.byName[name]
-		fits = f != nil && read(child, into.FieldByIndex(f.index)) && fits
+		fits = f != nil && read(child, f.of(into)) && fits
 	}
 	return fits
 }
@@ -126,7 +126,10 @@ func readSlice(node any, into reflect.Value) bool {
 		return isText && err == nil
 	}
 	items, fits := node.([]any)
-	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	if into.Grow(len(items)); len(items) == 0 {
+		into.Set(reflect.MakeSlice(into.Type(), 0, 0))
+	}
+	into.SetLen(len(items))
 	for i, item := range items {
 		fits = read(item, into.Index(i)) && fits
 	}

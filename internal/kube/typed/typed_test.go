@@ -40,14 +40,21 @@ func TestAgreesWithJSON(t *testing.T) {
 			if err != nil || kubejson.Unmarshal(data, &tree) != nil {
 				t.Fatalf("%s: %v", gvk, err)
 			}
-			if diff := cmp.Diff(tree, typed.Tree(object)); diff != "" {
+			if diff := cmp.Diff(tree, typed.Tree(object, nil)); diff != "" {
 				t.Fatalf("%s, -JSON +Tree:\n%s", gvk, diff)
 			}
 			if !readsAsJSON(t, tree, object) {
 				t.Fatalf("%s does not fit its own type: %s", gvk, data)
 			}
 			for paths, try := pathsOf(tree), 0; try < 5; try++ {
-				fits[readsAsJSON(t, value.With(tree, oddities[random.Intn(len(oddities))], paths[random.Intn(len(paths))]...), object)]++
+				path := paths[random.Intn(len(paths))]
+				spoilt := value.With(tree, oddities[random.Intn(len(oddities))], path...)
+				fits[readsAsJSON(t, spoilt, object)]++
+				for _, like := range []map[string]any{spoilt, value.Without(tree, path...), value.With(tree, nil, path.Field("more")...)} {
+					if got := typed.Tree(object, like); !reflect.DeepEqual(got, tree) {
+						t.Fatalf("%s, like a tree that differs at %s, -JSON +Tree:\n%s", gvk, path, cmp.Diff(tree, got))
+					}
+				}
 			}
 		}
 	}
@@ -77,6 +84,15 @@ func pathsOf(node any, above ...string) (paths []value.Path) {
 		paths = append(append(paths, path), pathsOf(item, path...)...)
 	}
 	return paths
+}
+
+func TestTreeSharesWhatIsEqual(t *testing.T) {
+	like := map[string]any{"name": "a", "resources": map[string]any{"limits": map[string]any{"cpu": "1"}}}
+	container := typed.As[corev1.Container](like)
+	container.Name = "b"
+	if got := typed.Tree(container, like); got["name"] != "b" || !value.Same(value.MapAt(got, "resources"), value.MapAt(like, "resources")) {
+		t.Errorf("got %v, or its resources are a copy", got)
+	}
 }
 
 func TestAsTakesWhatFits(t *testing.T) {
