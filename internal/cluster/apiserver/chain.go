@@ -94,7 +94,9 @@ func (t *Turn) run(steps []Step) {
 			t.refuse(Objection{"admission", registry.Refuse(err.Error())}.Result(), err)
 		}
 	}
-	t.Current()
+	if t.Current(); t.form != nil && (t.dryRun || t.probing) {
+		t.Form = t.form
+	}
 	t.Review.Object = t.Subject()
 }
 

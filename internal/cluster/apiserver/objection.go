@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kpol-dev/kpol/internal/cluster/plugin"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/registry"
@@ -80,6 +81,14 @@ func (o Objection) GoesBeyond(others []Objection) bool {
 	})
 }
 
+// MayComeOf reports whether mutations can have brought the objection about. No check of amounts reads a label or an annotation.
+func (o Objection) MayComeOf(reshaped bool) bool {
+	isOfAmounts := o.Check == CheckQuota || o.Check == plugin.LimitRanger || !slices.ContainsFunc(o.Causes, func(cause registry.Cause) bool {
+		return !slices.Contains(cause.Path, "resources") || slices.Contains(cause.Path, "metadata")
+	})
+	return reshaped || !isOfAmounts
+}
+
 // hingesOnVariables reports whether each cause is a Flux variable that has no value here, as one in an encrypted Secret does not.
 func (o Objection) hingesOnVariables(subject *kube.Object) bool {
 	unset := subject.Substitution().Unset
@@ -137,7 +146,7 @@ func (t *Turn) dropped(unknown *registry.Refusal) {
 func (t *Turn) culprits(objection Objection) []*rule.Meta {
 	mutations := slices.DeleteFunc(slices.Clone(t.Review.Results), func(r rule.Result) bool { return !r.Mutates() })
 	switch {
-	case len(mutations) == 0 || !objection.GoesBeyond(t.probe(t.Written).Objections):
+	case len(mutations) == 0 || !objection.MayComeOf(t.Reshaped) || !objection.GoesBeyond(t.probe(t.Written).Objections):
 		if t.By != nil && t.By.Culprits != nil {
 			return t.By.Culprits(objection)
 		}

@@ -39,7 +39,21 @@ func mutateByPolicies(t *Turn) error {
 	}
 	t.Review.Submitted = t.Current()
 	t.Object = policies.Mutate(t.Env(), t.Review, mutationHost{t})
+	t.Reshaped = t.Object != t.Review.Submitted && !value.Equal(shapeOf(t.Object), shapeOf(t.Review.Submitted))
 	return nil
+}
+
+// shapeOf returns a Pod or its controller without its own labels and annotations, and those of its templates. Other kinds stay whole.
+func shapeOf(o *kube.Object) map[string]any {
+	tree := o.Tree()
+	path, _ := kube.PodSpecPath(o.Kind)
+	for i, step := range path {
+		if step == "spec" {
+			at := path[:i].Field("metadata")
+			tree = value.With(tree, value.Merge(value.MapAt(tree, at...), map[string]any{"labels": nil, "annotations": nil}), at...)
+		}
+	}
+	return tree
 }
 
 // mutationHost is what the server does between the calls that mutate.

@@ -24,8 +24,13 @@ type Request struct {
 	Propagation Propagation // of a deletion
 	// Written is the object as it was sent. Once the request is judged, it is nil unless a policy mutated it.
 	Written *kube.Object
+	// Form is the server's own of Object, if the request was only tried. It may be nil.
+	Form *registry.Form
 	// Objections holds what the server's checks said in a probe, which nothing refuses.
 	Objections []Objection
+
+	// Reshaped says that the policies' mutations went beyond labels and annotations.
+	Reshaped bool
 
 	dryRun, probing, finished bool
 	unvalidated               bool // only a probe may be

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,17 +13,34 @@ import (
 	"k8s.io/apiserver/pkg/admission"
 	"k8s.io/kubernetes/pkg/apis/core"
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
+	"k8s.io/utils/lru"
 
+	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/kube/registry"
 	"github.com/kpol-dev/kpol/internal/value"
 )
 
-// The LimitRanger plugin asks a live server whenever its informer has nothing, so only its actions are used.
+// LimitRanger names the plugin. It asks a live server whenever its informer has nothing, so only its actions are used.
+const LimitRanger = limitranger.PluginName
+
+// recentLimits holds the LimitRanges that were read last, since each Pod of a namespace meets them twice. They are nil if they do not fit.
+var recentLimits = sync.OnceValue(func() *lru.Cache { return lru.New(64) })
+
+func limitsIn(o *kube.Object) *corev1.LimitRange {
+	if known, ok := recentLimits().Get(o); ok {
+		return known.(*corev1.LimitRange)
+	}
+	limits := &corev1.LimitRange{}
+	if !read(o, limits) {
+		limits = nil
+	}
+	recentLimits().Add(o, limits)
+	return limits
+}
 
 func eachLimitRange(r *Request, act func(*corev1.LimitRange, string, runtime.Object) error) (*corev1.LimitRange, error) {
 	for _, o := range r.World.Objects(schema.GroupKind{Kind: "LimitRange"}, r.Key.Namespace) {
-		limits := &corev1.LimitRange{}
-		if read(o, limits) && new(limitranger.DefaultLimitRangerActions).SupportsAttributes(r.attributes()) {
+		if limits := limitsIn(o); limits != nil && new(limitranger.DefaultLimitRangerActions).SupportsAttributes(r.attributes()) {
 			if err := act(limits, r.Kind.Plural, r.Form.Value); err != nil {
 				return limits, err
 			}

@@ -89,7 +89,7 @@ func (p Phase) For(kind kube.Kind) []Plugin {
 // Mutating plugins run before the policies, and again if those changed the object.
 var Mutating = Phase{sync.OnceValue(func() []Plugin {
 	return []Plugin{
-		{"LimitRanger", "Pod", "spec.containers", applyLimitRanges},
+		{LimitRanger, "Pod", "spec.containers", applyLimitRanges},
 		{serviceaccount.PluginName, "Pod", "spec.serviceAccountName", mountAccount},
 		mutating(nodetaint.PluginName, nodetaint.Register, "Node", ""),
 		mutating(priority.PluginName, priority.Register, "Pod", "spec.priority"),
@@ -105,7 +105,7 @@ var Mutating = Phase{sync.OnceValue(func() []Plugin {
 // Validating plugins run once an object is prepared, and valid in itself.
 var Validating = Phase{sync.OnceValue(func() []Plugin {
 	return []Plugin{
-		{"LimitRanger", "Pod PersistentVolumeClaim", "", checkLimitRanges},
+		{LimitRanger, "Pod PersistentVolumeClaim", "", checkLimitRanges},
 		validating(serviceaccount.PluginName, serviceaccount.Register, "Pod", "spec.serviceAccountName"),
 		{"PodSecurity", "Namespace Pod PodTemplate ReplicationController ReplicaSet Deployment StatefulSet DaemonSet Job CronJob", "", checkPodSecurity},
 		validating(resize.PluginName, resize.Register, "PersistentVolumeClaim", "spec.resources.requests.storage"),

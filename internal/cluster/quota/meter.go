@@ -28,43 +28,60 @@ type meter struct {
 const recentItems = 16
 
 func meterOf(catalog *kube.Catalog, kind kube.Kind) meter {
-	resource := registry.For(catalog, kind.GroupVersionKind)
+	m, resource := meter{recent: lru.New(recentItems)}, registry.For(catalog, kind.GroupVersionKind)
 	switch name := kind.GroupKind().String(); {
 	case name == "Pod" && resource != nil:
-		return meter{core.NewPodEvaluator(nil, clock.RealClock{}), resource, lru.New(recentItems)}
+		m.Evaluator, m.resource = core.NewPodEvaluator(nil, clock.RealClock{}), resource
 	case name == "Service" && resource != nil:
-		return meter{core.NewServiceEvaluator(nil), resource, lru.New(recentItems)}
+		m.Evaluator, m.resource = core.NewServiceEvaluator(nil), resource
 	case name == "PersistentVolumeClaim" && resource != nil:
-		return meter{core.NewPersistentVolumeClaimEvaluator(nil), resource, lru.New(recentItems)}
+		m.Evaluator, m.resource = core.NewPersistentVolumeClaimEvaluator(nil), resource
 	case slices.Contains([]string{"ConfigMap", "ReplicationController", "ResourceQuota", "Secret"}, name):
-		return meter{Evaluator: generic.NewObjectCountEvaluator(kind.Resource().GroupResource(), nil, corev1.ResourceName(kind.Plural))}
+		m.Evaluator = generic.NewObjectCountEvaluator(kind.Resource().GroupResource(), nil, corev1.ResourceName(kind.Plural))
+	default:
+		m.Evaluator = generic.NewObjectCountEvaluator(kind.Resource().GroupResource(), nil, "")
 	}
-	return meter{Evaluator: generic.NewObjectCountEvaluator(kind.Resource().GroupResource(), nil, "")}
+	return m
 }
 
-// item returns an object as the evaluator wants it.
-func (m meter) item(o *kube.Object) runtime.Object {
-	if m.resource != nil {
-		item, known := m.recent.Get(o)
-		if !known {
-			item = m.resource.Decode(o).Versioned()
-			m.recent.Add(o, item)
-		}
-		return item.(runtime.Object)
-	}
-	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}}
+// item is an object as the evaluator wants it, with all that it uses.
+type item struct {
+	runtime.Object
+	usage corev1.ResourceList
 }
 
-// usage returns what some items use of a quota. An evaluator fails only for another type, or for a scope that makes the quota invalid.
-func (m meter) usage(q *corev1.ResourceQuota, item runtime.Object, count int64) corev1.ResourceList {
-	if inScope, _ := m.Matches(q, item); !inScope {
+// itemOf ignores errors: an evaluator fails only for another type, or for a scope that makes the quota invalid.
+func (m meter) itemOf(share Share) item {
+	o := share.Object
+	if known, ok := m.recent.Get(o); ok {
+		return known.(item)
+	}
+	var made item
+	switch {
+	case m.resource == nil:
+		made.Object = &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: o.Name}}
+	case share.Form != nil:
+		made.Object = share.Form.Versioned()
+	default:
+		made.Object = m.resource.Decode(o).Versioned()
+	}
+	made.usage, _ = m.Usage(made.Object)
+	m.recent.Add(o, made)
+	return made
+}
+
+// usage returns what some items use of a quota.
+func (m meter) usage(q *corev1.ResourceQuota, one item, count int64) corev1.ResourceList {
+	if inScope, _ := m.Matches(q, one.Object); !inScope {
 		return nil
 	}
-	one, _ := m.Usage(item)
-	all := kubequota.Mask(one, kubequota.ResourceNames(q.Spec.Hard))
-	for name, amount := range all {
-		amount.Mul(count)
-		all[name] = amount
+	all := corev1.ResourceList{}
+	for name := range q.Spec.Hard {
+		if amount, used := one.usage[name]; used {
+			amount = amount.DeepCopy()
+			amount.Mul(count)
+			all[name] = amount
+		}
 	}
 	return all
 }

@@ -25,6 +25,8 @@ import (
 type Share struct {
 	Object *kube.Object
 	Count  int64
+	// Form is the object as it was admitted. It may be nil.
+	Form *registry.Form
 }
 
 // Cluster tells what the books open with. Each answer is for the namespace of asker, as that sees it.
@@ -144,7 +146,7 @@ func (a *account) credit(holder kube.Key, quota int) corev1.ResourceList {
 func (a *account) weigh(shares []Share) []corev1.ResourceList {
 	usages := make([]corev1.ResourceList, len(a.quotas))
 	for i := 0; i < len(shares) && len(a.quotas) > 0; i++ {
-		item := a.meter.item(shares[i].Object)
+		item := a.meter.itemOf(shares[i])
 		for q := range a.quotas {
 			usages[q] = kubequota.Add(usages[q], a.meter.usage(&a.quotas[q], item, shares[i].Count))
 		}
@@ -169,11 +171,11 @@ func (a *account) check(holder kube.Key, shares []Share) *Refusal {
 	for i, q := range a.quotas {
 		quotas, credit := []corev1.ResourceQuota{q}, a.credit(holder, i)
 		for _, share := range shares {
-			item := a.meter.item(share.Object)
+			item := a.meter.itemOf(share)
 			usage := a.meter.usage(&q, item, share.Count)
 			asking := fixedUsage{a.meter, kubequota.SubtractWithNonNegativeResult(usage, credit)}
 			credit = kubequota.SubtractWithNonNegativeResult(credit, usage)
-			attributes := admission.NewAttributesRecord(item, nil, a.kind.GroupVersionKind, share.Object.Namespace, share.Object.Name,
+			attributes := admission.NewAttributesRecord(item.Object, nil, a.kind.GroupVersionKind, share.Object.Namespace, share.Object.Name,
 				a.kind.Resource(), "", admission.Create, nil, false, nil)
 			var err error
 			if quotas, err = resourcequota.CheckRequest(quotas, attributes, asking, nil); err != nil {

@@ -31,10 +31,12 @@ type workload struct {
 	// manifest is the workload before mutators changed it; nil if none did.
 	manifest *kube.Object
 	mutators []*rule.Meta
+	reshaped bool // see apiserver.Request
 	// fresh says that it was written since the deriver last ran, and unfit that a quota had no room for it then.
 	fresh, unfit bool
 	// These last only while the deriver runs: what is derived, and what would be without policies.
 	lineage, innocent lineage
+	validated         bool // innocent is
 }
 
 // NewDeriver returns a deriver for the server, which must be told to watch.
@@ -68,12 +70,12 @@ func (d *Deriver) Observe(r *apiserver.Request) {
 		d.workloads[r.Object.Key] = append(d.workloads[r.Object.Key], w)
 	}
 	if !w.fresh {
-		w.old, w.manifest, w.mutators = r.Stored, nil, nil
+		w.old, w.manifest, w.mutators, w.reshaped = r.Stored, nil, nil, false
 	}
 	if w.manifest == nil {
 		w.manifest = r.Written
 	}
-	w.review, w.fresh, w.mutators = r.Review, true, append(w.mutators, r.Review.Mutators()...)
+	w.review, w.fresh, w.mutators, w.reshaped = r.Review, true, append(w.mutators, r.Review.Mutators()...), w.reshaped || r.Reshaped
 }
 
 func (d *Deriver) find(o *kube.Object) *workload {
@@ -121,7 +123,7 @@ func (d *Deriver) RunAll() {
 func (d *Deriver) Rehearse(reviews []*rule.Review) {
 	parallel.For(d.server.Workers, len(reviews), func(i int) {
 		if review := reviews[i]; !review.Denied() && d.derivesFrom(review.Object) {
-			d.judge(&workload{review: review, manifest: review.Submitted, mutators: review.Mutators()}, &sync.Map{})
+			d.judge(&workload{review: review, manifest: review.Submitted, mutators: review.Mutators(), reshaped: true}, &sync.Map{})
 		}
 	})
 }
@@ -183,8 +185,8 @@ func (d *Deriver) derive(w *workload) lineage {
 		return d.server.Try(c.object, apiserver.Controller{
 			User: c.user(), Traced: w.review.Trace != nil,
 			Culprits: func(objection apiserver.Objection) []*rule.Meta {
-				if mutators := slices.Concat(w.mutators, above.mutators()); len(mutators) > 0 && objection.GoesBeyond(d.unmutated(w, objection.Check).objectionsTo(c.object.Kind)) {
-					return mutators
+				if suspects := w.suspects(objection, above); suspects != nil && objection.GoesBeyond(d.unmutated(w, objection.Check).objectionsTo(c.object.Kind)) {
+					return suspects
 				}
 				return nil
 			},
@@ -192,10 +194,18 @@ func (d *Deriver) derive(w *workload) lineage {
 	})
 }
 
+// suspects returns the mutations of a workload and of some descendants, or nil if they cannot have brought an objection about.
+func (w *workload) suspects(objection apiserver.Objection, among lineage) []*rule.Meta {
+	if !objection.MayComeOf(w.reshaped || slices.ContainsFunc(among, func(d *descendant) bool { return d.Reshaped })) {
+		return nil
+	}
+	return slices.Concat(w.mutators, among.mutators())
+}
+
 // unmutated returns what would be derived from a workload if there were no policy, with the objections of a check at least.
 func (d *Deriver) unmutated(w *workload, check string) lineage {
-	if validate := check == apiserver.CheckValidation; w.innocent == nil || validate {
-		w.innocent = unmutated(d.server, cmp.Or(w.manifest, w.review.Object), validate)
+	if validate := check == apiserver.CheckValidation; w.innocent == nil || validate && !w.validated {
+		w.innocent, w.validated = unmutated(d.server, cmp.Or(w.manifest, w.review.Object), validate), validate
 	}
 	return w.innocent
 }
@@ -208,7 +218,7 @@ func (d *Deriver) report(w *workload, from *descendant) {
 	}
 	for _, result := range from.Review.Results {
 		if result.IsFinding() && !slices.ContainsFunc(review.Results, func(own rule.Result) bool { return w.repeats(result, own) }) {
-			d.server.AddResult(review, from.onWorkload(review.Object, result))
+			d.server.AddResult(review, from.onWorkload(result))
 		}
 	}
 	for _, warning := range from.Review.Warnings {
@@ -218,7 +228,7 @@ func (d *Deriver) report(w *workload, from *descendant) {
 
 func (w *workload) warn(from *descendant, warning rule.Result) {
 	if !slices.ContainsFunc(w.review.Warnings, func(own rule.Result) bool { return w.repeats(warning, own) }) {
-		w.review.Warnings = append(w.review.Warnings, from.onWorkload(w.review.Object, warning))
+		w.review.Warnings = append(w.review.Warnings, from.onWorkload(warning))
 	}
 }
 

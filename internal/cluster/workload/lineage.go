@@ -18,7 +18,8 @@ var claimKind = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 type descendant struct {
 	*apiserver.Request
 	child
-	parent *descendant // nil for a child of the workload itself
+	of     *kube.Object // its parent
+	parent *descendant  // nil for a child of the workload itself
 }
 
 // lineage is all that is created for one workload, parents first.
@@ -37,7 +38,7 @@ func derive(server *apiserver.Server, workload *kube.Object, admit func(child, l
 		}
 		for _, c := range controller(o, around) {
 			c.count *= count
-			d := &descendant{admit(c, all), c, parent}
+			d := &descendant{admit(c, all), c, o, parent}
 			if all = append(all, d); d.Review.Denied() || !descend(d.Object, d, c.count) {
 				return false
 			}
@@ -61,7 +62,7 @@ func unmutated(server *apiserver.Server, manifest *kube.Object, validate bool) l
 func (l lineage) shares() (shares []quota.Share) {
 	for _, d := range l {
 		if !d.Review.Denied() {
-			shares = append(shares, quota.Share{Object: d.Object, Count: d.count})
+			shares = append(shares, quota.Share{Object: d.Object, Count: d.count, Form: d.Form})
 		}
 	}
 	return shares
@@ -85,17 +86,13 @@ func (l lineage) objectionsTo(kind string) (all []apiserver.Objection) {
 }
 
 // onWorkload turns a result about a descendant into one about its workload, at the template.
-func (d *descendant) onWorkload(workload *kube.Object, result rule.Result) rule.Result {
+func (d *descendant) onWorkload(result rule.Result) rule.Result {
 	detail := result.Details()
 	detail.Patched = nil
 	return result.With(detail.EditPlaces(func(place *rule.Detail) {
 		path, written := place.Path, len(place.Path) > 0
 		for at := d; at != nil; at = at.parent {
-			parent := workload
-			if at.parent != nil {
-				parent = at.parent.Object
-			}
-			path, written = at.inParent(parent, path, written)
+			path, written = at.inParent(path, written)
 		}
 		if place.Derived = (&rule.Derivation{Kind: d.Object.Kind}); len(place.Path) > 0 && !written {
 			place.Derived.Added = place.Path
@@ -105,11 +102,11 @@ func (d *descendant) onWorkload(workload *kube.Object, result rule.Result) rule.
 }
 
 // inParent returns where a field comes from in the parent, and whether the field, or the lack of it, does.
-func (d *descendant) inParent(parent *kube.Object, path value.Path, written bool) (value.Path, bool) {
+func (d *descendant) inParent(path value.Path, written bool) (value.Path, bool) {
 	if d.from == nil && (len(path) == 0 || path[0] != "spec") {
 		return podTemplate, false
 	}
-	template, _ := value.Lookup(parent.Tree(), d.from...)
+	template, _ := value.Lookup(d.of.Tree(), d.from...)
 	reached, _ := value.Translate(path, d.Object.Tree(), template)
 	own, _ := value.Translate(path, d.Object.Tree(), d.Object.Tree())
 	inItem := slices.ContainsFunc(own[min(len(reached), len(own)):], value.IsIndex) // as in a container that was injected

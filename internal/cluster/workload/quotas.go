@@ -43,16 +43,17 @@ func (d *Deriver) fit(workloads []*workload) {
 
 func (d *Deriver) blame(w *workload, refusal *quota.Refusal, books *quota.Books) {
 	refused := w.lineage[slices.IndexFunc(w.lineage, func(d *descendant) bool { return d.Object == refusal.Share.Object })]
-	culprits := slices.Concat(w.mutators, w.lineage.mutators())
+	objection := apiserver.Objection{Check: apiserver.CheckQuota, Refusal: refusal.Refusal}
+	culprits := w.suspects(objection, w.lineage)
 	if len(culprits) > 0 && books.Check(w.review.Object, d.unmutated(w, apiserver.CheckQuota).shares()) != nil {
 		culprits = nil
 	}
-	result := apiserver.Objection{Check: apiserver.CheckQuota, Refusal: refusal.Refusal}.Result(culprits...)
+	result := objection.Result(culprits...)
 	if len(culprits) == 0 && d.server.Admission.Validation != apiserver.Strict {
 		w.warn(refused, result)
 		return
 	}
-	d.server.AddResult(w.review, refused.onWorkload(w.review.Object, result))
+	d.server.AddResult(w.review, refused.onWorkload(result))
 }
 
 // checkSurge warns of a rollout that would have to wait for room.
@@ -109,8 +110,9 @@ func (d *Deriver) sharesOf(stored *kube.Object) []quota.Share {
 	known, ok := d.shares.Load(stored)
 	if !ok {
 		shares := d.derive(&workload{review: &rule.Review{Object: stored}}).shares()
-		for _, share := range shares {
-			share.Object.Pack()
+		for i := range shares {
+			shares[i].Form = nil
+			shares[i].Object.Pack()
 		}
 		known, _ = d.shares.LoadOrStore(stored, shares)
 	}
