@@ -6,22 +6,30 @@ import "strings"
 type blockLine struct {
 	text          string
 	number, start int
+	end           int // of the line and its break, in the document
 }
 
 // blockLines returns the lines that have content, or nil for a text that is not all printable ASCII.
 func blockLines(text string) []blockLine {
-	lines, number := make([]blockLine, 0, strings.Count(text, "\n")+1), 0
+	lines, number, end := make([]blockLine, 0, strings.Count(text, "\n")+1), 0, 0
 	for line := range strings.Lines(text) {
-		number++
+		number, end = number+1, end+len(line)
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		if !isPrintableASCII(line) {
 			return nil
 		}
-		if content := strings.TrimLeft(line, " "); content != "" && content[0] != '#' {
-			lines = append(lines, blockLine{line, number, len(line) - len(content)})
+		if start := indentOf(line); start < len(line) && line[start] != '#' {
+			lines = append(lines, blockLine{line, number, start, end})
 		}
 	}
 	return lines
+}
+
+func indentOf(line string) (indent int) {
+	for indent < len(line) && line[indent] == ' ' {
+		indent++
+	}
+	return indent
 }
 
 func isPrintableASCII(text string) bool {
@@ -37,7 +45,7 @@ func (l blockLine) rest() string { return l.text[l.start:] }
 func (l blockLine) isItem() bool { return strings.HasPrefix(l.rest(), "- ") }
 
 func (l blockLine) after(n int) blockLine {
-	l.start = len(l.text) - len(strings.TrimLeft(l.text[l.start+n:], " "))
+	l.start += n + indentOf(l.text[l.start+n:])
 	return l
 }
 

@@ -63,6 +63,13 @@ func randomBlock(random *rand.Rand, indent, depth int) string {
 	}
 	var text strings.Builder
 	margin, list := strings.Repeat(" ", indent), random.IntN(3) == 0
+	blockScalar := func(end string) string {
+		written := pick([]string{"|", "|-", ">", ">-"}, []string{"|+", ">2", "|--", ">x", "| # note"}) + end
+		for range random.IntN(4) {
+			written += margin + pick([]string{"  a b\n", "  c: d \n", "    e\n", "  # f\n", "  - g\r\n"}, []string{"\n", " \n", "   \n", " h\n", " # i\n", "# j\n", "  k"})
+		}
+		return written
+	}
 	for range 1 + random.IntN(3) {
 		text.WriteString(pick([]string{""}, []string{"\n", "# note\n", margin + "  # note\n", margin + " more\n", " "}))
 		step, end := 1+random.IntN(4), pick([]string{"\n"}, []string{"\r\n", " \n", " # note\n"})
@@ -71,6 +78,8 @@ func randomBlock(random *rand.Rand, indent, depth int) string {
 			text.WriteString(margin + "-" + randomBlock(random, indent+1+step, depth-1)[indent+1:])
 		case list:
 			text.WriteString(margin + "- " + scalar() + end)
+		case random.IntN(10) == 0:
+			text.WriteString(margin + key() + ": " + blockScalar(end))
 		case nested:
 			text.WriteString(margin + key() + ":" + end + randomBlock(random, indent+step-1, depth-1))
 		default:

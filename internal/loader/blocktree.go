@@ -17,7 +17,7 @@ func blockTree(text string) map[string]any {
 	if len(text) > maxSize/2 {
 		return nil
 	}
-	r := treeReader{lines: blockLines(text)}
+	r := treeReader{text: text, lines: blockLines(text)}
 	if len(r.lines) == 0 {
 		return nil
 	}
@@ -29,7 +29,10 @@ func blockTree(text string) map[string]any {
 
 // treeReader takes from its lines those at the very indentation that it expects. So a line that
 // goes on with a scalar is left over, and spoils the whole.
-type treeReader struct{ lines []blockLine }
+type treeReader struct {
+	text  string
+	lines []blockLine
+}
 
 func (r *treeReader) fields(depth int) (tree map[string]any, ok bool) {
 	tree = map[string]any{}
@@ -41,6 +44,8 @@ func (r *treeReader) fields(depth int) (tree map[string]any, ok bool) {
 		}
 		r.lines = r.lines[1:]
 		switch rest := line.after(len(key) + 1); {
+		case strings.HasPrefix(rest.rest(), "|") || strings.HasPrefix(rest.rest(), ">"):
+			tree[key], ok = r.blockScalar(rest, indent)
 		case rest.rest() != "" && rest.rest()[0] != '#':
 			tree[key], ok = rest.value()
 		case len(r.lines) == 0 || !r.lines[0].opens(line):
@@ -74,9 +79,62 @@ func (r *treeReader) items(depth int) (items []any, ok bool) {
 	return items, true
 }
 
+// blockScalar reads the lines below a header that says no more than whether to strip the last line break.
+func (r *treeReader) blockScalar(header blockLine, parentIndent int) (text string, ok bool) {
+	style, strip := strings.CutSuffix(strings.TrimRight(header.rest(), " "), "-")
+	lines, ok := scalarLines(r.text[header.end:], parentIndent)
+	if !ok || len(style) != 1 {
+		return "", false
+	}
+	var out strings.Builder
+	for i, line := range lines {
+		switch {
+		case i == 0:
+		case style == "|" || line[0] == ' ' || lines[i-1][0] == ' ':
+			out.WriteByte('\n')
+		default:
+			out.WriteByte(' ')
+		}
+		out.WriteString(line)
+	}
+	if !strip {
+		out.WriteByte('\n')
+	}
+	for len(r.lines) > 0 && r.lines[0].number <= header.number+len(lines) {
+		r.lines = r.lines[1:]
+	}
+	return out.String(), true
+}
+
+// scalarLines returns those of the block scalar that starts a text, without their indentation. There must be some, and none may be blank.
+func scalarLines(text string, parentIndent int) (lines []string, ok bool) {
+	indent, gap := indentOf(text), false
+	for line := range strings.Lines(text) {
+		content, ends := strings.CutSuffix(line, "\n")
+		content = strings.TrimSuffix(content, "\r")
+		switch start := indentOf(content); {
+		case content == "":
+			gap = true
+		case start <= parentIndent && start < len(content):
+			return lines, lines != nil
+		case gap || !ends || start < indent || start == len(content):
+			return nil, false
+		default:
+			lines = append(lines, content[indent:])
+		}
+	}
+	return lines, lines != nil
+}
+
 // value reads what ends the line. All but the commonest spellings are the parser's to read.
 func (l blockLine) value() (_ any, ok bool) {
 	written := l.rest()
+	switch written {
+	case "{}":
+		return map[string]any{}, true
+	case "[]":
+		return []any{}, true
+	}
 	if text, ok := l.scalar(); ok && written[0] != '{' && written[0] != '[' {
 		if written[0] == '"' || written[0] == '\'' || isText(text) {
 			return text, true

@@ -32,6 +32,8 @@ func TestBlockTree(t *testing.T) {
 	for text, want := range map[string]bool{
 		"a:\n- name: 'x'\n  b: {}\n- c\nd: # note\n  # note\n  e:   1 # note\r\n": true,
 		"a:\nb: 0644\nc: yes\nd: [1, {e: f}]\ng: \"\\t\"\nh: 500m\n":              true,
+		"a: >-\n  b\n  # c\n    d\n\ne:\n- f: |\n    g\n  h: 1\n":                 true,
+		"a: |\n  b\n\n  c\n":                    false,
 		"a: one\n  two\n":                       false,
 		"a:\n- one\n two\n":                     false,
 		"a:\n  text\n":                          false,

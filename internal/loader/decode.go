@@ -91,7 +91,7 @@ func explain(text *documentText, err error) *diag.Diagnostic {
 		err = errTooDeep
 	}
 	if errors.Is(err, errTooBig) || errors.Is(err, errTooDeep) || errors.Is(err, errAliases) {
-		return diag.Errorf(diag.InFile(text.file, text.line), diag.CodeLimit, "%v", err)
+		return diag.Errorf(diag.InFile(text.origin.File, text.origin.Line), diag.CodeLimit, "%v", err)
 	}
 
 	line = min(line, strings.Count(strings.TrimSpace(text.text), "\n")+1)
@@ -108,7 +108,7 @@ func explain(text *documentText, err error) *diag.Diagnostic {
 	if cause := likelyCause(text.text, written); cause != "" {
 		message += "; " + cause
 	}
-	return diag.Errorf(diag.InFile(text.file, text.line+line-1), diag.CodeSyntax, "invalid YAML: %s", message)
+	return diag.Errorf(diag.InFile(text.origin.File, text.origin.Line+line-1), diag.CodeSyntax, "invalid YAML: %s", message)
 }
 
 // likelyCause names a common mistake in a document that does not parse at the given line, or gives "".

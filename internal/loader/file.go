@@ -79,7 +79,7 @@ func (f *file) result() *Result {
 		case manifest || looksLikeObject(p.text.text):
 			result.Diagnostics = append(result.Diagnostics, p.failure)
 		default:
-			result.Skipped = append(result.Skipped, Skip{p.text.file, notAnObject + ", and does not parse"})
+			result.Skipped = append(result.Skipped, Skip{p.text.origin.File, notAnObject + ", and does not parse"})
 		}
 	}
 	return result

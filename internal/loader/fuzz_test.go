@@ -64,8 +64,8 @@ func FuzzSplit(f *testing.F) {
 		lines, isJSON := strings.Split(text, "\n"), false
 		for _, document := range split("f", []byte(text)) {
 			isJSON = isJSON || document.json
-			if first, _, _ := strings.Cut(document.text, "\n"); !strings.Contains(lines[document.line-1], first) {
-				t.Fatalf("%q does not start on line %d of %q", document.text, document.line, text)
+			if first, _, _ := strings.Cut(document.text, "\n"); !strings.Contains(lines[document.origin.Line-1], first) {
+				t.Fatalf("%q does not start on line %d of %q", document.text, document.origin.Line, text)
 			}
 		}
 		// JSON has its own parser. Like kubectl, and unlike YAML, the splitter takes ---# for a marker; and joined files keep their marks.

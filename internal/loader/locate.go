@@ -17,17 +17,23 @@ import (
 // documentText is one document as written. It finds fields by parsing itself
 // again, which only documents with a finding ever need.
 type documentText struct {
-	file, text string // only written gives the text once the document is decoded
-	squeezed   squeeze.Bytes
-	line       int  // of the text's first line, in the file
-	json       bool // the text is valid JSON
-
-	origin diag.Source // kept here to spare an allocation
+	origin   diag.Source // whose line is the text's first
+	text     string      // only written gives it once the document is decoded
+	squeezed squeeze.Bytes
+	json     bool // the text is valid JSON
 
 	mu sync.Mutex
 	// A document's findings are located together, so its outline need not outlive them.
 	outline weak.Pointer[place]
 }
+
+func newDocumentText(file string, line int, text string, isJSON bool) *documentText {
+	t := &documentText{text: text, json: isJSON}
+	t.origin = diag.Source{File: file, Line: line, Locator: t}
+	return t
+}
+
+func (t *documentText) source() *diag.Source { return &t.origin }
 
 var textPress squeeze.Press
 
@@ -39,11 +45,6 @@ func (t *documentText) written() string {
 		return string(t.squeezed.Read())
 	}
 	return t.text
-}
-
-func (t *documentText) source() *diag.Source {
-	t.origin = diag.Source{File: t.file, Line: t.line, Locator: t}
-	return &t.origin
 }
 
 // Locate implements diag.Locator.
@@ -85,7 +86,7 @@ func (t *documentText) locateBelow(top *place, path value.Path, tree any) diag.L
 		}
 		found = child
 	}
-	location := diag.Location{File: t.file, Line: t.line + found.line - 1, Exact: exact}
+	location := diag.Location{File: t.origin.File, Line: t.origin.Line + found.line - 1, Exact: exact}
 	if found != top {
 		location.Column, location.Text = found.column, found.text
 	}
@@ -133,7 +134,7 @@ func itemSources(list *diag.Source, items []any) []*diag.Source {
 		if written != nil && i < len(written.children) {
 			item.top = written.children[i]
 		}
-		sources[i] = &diag.Source{File: list.File, Line: item.document.line + item.top.line - 1, Locator: &item}
+		sources[i] = &diag.Source{File: list.File, Line: item.document.origin.Line + item.top.line - 1, Locator: &item}
 	}
 	return sources
 }
@@ -257,9 +258,9 @@ func (t *documentText) duplicateKeys() diag.List {
 			if node.Kind != yaml.MappingNode || i%2 == 1 || child.Tag == "!!merge" {
 				continue
 			}
-			line := t.line + child.Line - 1
+			line := t.origin.Line + child.Line - 1
 			if earlier, ok := lines[child.Value]; ok {
-				warnings.Warnf(diag.InFile(t.file, line), CodeDuplicate,
+				warnings.Warnf(diag.InFile(t.origin.File, line), CodeDuplicate,
 					"duplicate key %q: this value replaces the one on line %d%s", child.Value, earlier, separatorHint(child.Value))
 			}
 			lines[child.Value] = line

@@ -71,7 +71,7 @@ func appendValues(documents []*documentText, name, text string, line int) []*doc
 				break
 			}
 		}
-		documents = append(documents, &documentText{file: name, line: line, text: text[:end], json: valid})
+		documents = append(documents, newDocumentText(name, line, text[:end], valid))
 		rest := strings.TrimLeft(text[end:], " \t\r\n")
 		line += strings.Count(text[:len(text)-len(rest)], "\n")
 		text = rest
@@ -79,7 +79,7 @@ func appendValues(documents []*documentText, name, text string, line int) []*doc
 	if text == "" {
 		return documents
 	}
-	return append(documents, &documentText{file: name, line: line, text: text})
+	return append(documents, newDocumentText(name, line, text, false))
 }
 
 func startsLikeJSON(text string) bool {
