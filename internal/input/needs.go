@@ -32,7 +32,7 @@ func (q *queries) note(query cluster.Query) {
 func (c *Cluster) newNeeds() *needs {
 	return &needs{
 		all: map[cluster.Query]bool{}, writers: c.writers(),
-		readsBindings: c.Options.Client.User != nil || slices.ContainsFunc(c.lookups(), func(l lookup) bool {
+		readsBindings: slices.ContainsFunc(c.lookups(), func(l lookup) bool {
 			return l.isFor("RoleBinding", "rolebindings") || l.isFor("ClusterRoleBinding", "clusterrolebindings")
 		}),
 	}

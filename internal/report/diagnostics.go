@@ -13,8 +13,10 @@ import (
 // Diagnostics writes problems with the input by file and line, without repeats.
 // It quotes no source line, since a problem may lie in a Secret.
 func Diagnostics(w io.Writer, problems diag.List, opts Options) error {
-	var out []byte
-	for _, problem := range problems.Sorted() {
+	sorted := problems.Sorted()
+	return stream(w, opts.Workers, "", len(sorted), func(buffer []byte, i int) []byte {
+		var out []byte
+		problem := sorted[i]
 		if at := problem.Pos.Locate(); at.File != "" {
 			out = fmt.Appendf(out, "%s: ", opts.paint(color.Bold, Printable(at.String())))
 		}
@@ -30,7 +32,6 @@ func Diagnostics(w io.Writer, problems diag.List, opts Options) error {
 		if problem.Fix != "" {
 			out = appendIndented(out, "fix: "+problem.Fix)
 		}
-	}
-	_, err := io.WriteString(w, Inert(string(out)))
-	return err
+		return append(buffer, Inert(string(out))...)
+	}, "")
 }

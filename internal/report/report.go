@@ -30,7 +30,7 @@ type Options struct {
 
 func (o Options) reports(run *outcome.Outcome) []*policyreport.Report {
 	return policyreport.Group(run.Subjects, run.Now, policyreport.Options{
-		Scope: o.Scope, ChunkSize: o.ChunkSize, OpenReports: o.OpenReports, Workers: o.Workers,
+		Scope: o.Scope, ChunkSize: o.ChunkSize, OpenReports: o.OpenReports,
 	})
 }
 

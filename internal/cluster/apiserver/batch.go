@@ -46,14 +46,15 @@ func (s *Server) wave(objects []*kube.Object, merge Merge) []*rule.Review {
 }
 
 func (s *Server) mutateAll(batch []*Request) {
-	s.stage(batch, func(o *kube.Object) *kube.Object { return o.Defer(s.defaults()) })
+	withDefaults := s.defaults()
+	s.stage(batch, func(o *kube.Object) *kube.Object { return o.Defer(withDefaults) })
 	namespacesSettled := !slices.ContainsFunc(batch, func(r *Request) bool { return r.Subject().IsNamespace() })
-	arrivedAs := make([]kube.Key, len(batch))
+	arrivedAs := make([]*kube.Object, len(batch))
 	parallel.ForWorker(s.Workers, len(batch), func() func(int) {
 		early := earlyValidator{waiting: map[kube.Kind]bool{}}
 		return func(i int) {
 			r, world := batch[i], s.stagedWorld(batch[i])
-			arrivedAs[i] = r.Subject().Key
+			arrivedAs[i] = r.Subject()
 			if r.Object != nil {
 				r.Object = r.Object.Acquire()
 				r.Review.Submitted = r.Object
@@ -65,8 +66,8 @@ func (s *Server) mutateAll(batch []*Request) {
 		}
 	})
 	for i, r := range batch {
-		if r.Subject().Key != arrivedAs[i] { // a mutation renamed it
-			s.unstage(r, arrivedAs[i])
+		if r.Subject().Key != arrivedAs[i].Key { // a mutation renamed it
+			s.unstage(r, arrivedAs[i].Key)
 			r.Stored = s.Store.Replaced(r.Subject().Key, r.Subject())
 		}
 	}
@@ -78,6 +79,7 @@ func (s *Server) validateAll(batch []*Request) {
 		if r := batch[i]; !r.finished {
 			s.turn(r, s.stagedWorld(r)).run(s.chain.validating)
 			r.finish()
+			s.Compact(r.Review)
 		}
 	})
 }

@@ -37,6 +37,7 @@ func (e *earlyValidator) try(r *Request, world *view) {
 	}
 	*r.Review, r.Triggered = review, attempt.Triggered
 	r.finish()
+	world.server.Compact(r.Review)
 }
 
 // blindView is a world that holds only Namespaces, and notes whether a rule wanted more.

@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"slices"
+
 	"github.com/kpol-dev/kpol/internal/cluster/rbac"
 	"github.com/kpol-dev/kpol/internal/engine"
 	"github.com/kpol-dev/kpol/internal/engine/rule"
@@ -11,14 +13,23 @@ import (
 
 // This file holds the steps that call the policies.
 
+// boundUser is a user with its roles.
+type boundUser struct{ said, bound *rule.User }
+
 // bindRoles gives the user the roles that Kyverno would find.
 func bindRoles(t *Turn) error {
-	if t.User != nil {
-		bound := *t.User
-		roles := t.Server.bindings.RolesOf(t.view, t.Subject(), rbac.Roles{Roles: bound.Roles, ClusterRoles: bound.ClusterRoles}, bound.Info())
-		bound.Roles, bound.ClusterRoles = roles.Roles, roles.ClusterRoles
-		t.User = &bound
+	said := t.User
+	if said == nil {
+		return nil
 	}
+	roles := t.Server.bindings.RolesOf(t.view, t.Subject(), rbac.Roles{Roles: said.Roles, ClusterRoles: said.ClusterRoles}, said.Info())
+	last := t.Server.lastUser.Load()
+	if last == nil || last.said != said || !slices.Equal(last.bound.Roles, roles.Roles) || !slices.Equal(last.bound.ClusterRoles, roles.ClusterRoles) {
+		last = &boundUser{said, new(*said)}
+		last.bound.Roles, last.bound.ClusterRoles = roles.Roles, roles.ClusterRoles
+		t.Server.lastUser.Store(last)
+	}
+	t.User = last.bound
 	return nil
 }
 

@@ -165,3 +165,9 @@ func (r *Request) finish() {
 	}
 	r.Review.Release()
 }
+
+// Compact makes a review that is kept take less memory. It may run in parallel for different reviews.
+func (s *Server) Compact(review *rule.Review) {
+	s.findings.Share(review.Results)
+	s.findings.Share(review.Warnings)
+}

@@ -78,7 +78,10 @@ type Server struct {
 	// Holders is nil if workloads create nothing.
 	Holders Holders
 
+	findings *rule.Pool
 	bindings *rbac.Index
+	// lastUser spares each request of a batch a copy of its own.
+	lastUser atomic.Pointer[boundUser]
 	// observedClaims holds the claims whose status a real cluster wrote. The others are taken to be bound.
 	observedClaims map[kube.Key]bool
 	// overQuota holds the objects that are stored only because refusals are warnings, and so use no quota.
@@ -96,7 +99,7 @@ type Server struct {
 func New(objects *store.Store, opts Options) *Server {
 	opts.Admission.Version = cmp.Or(opts.Admission.Version, kube.Latest())
 	s := &Server{
-		Options: opts, Store: objects, chain: chainFor(opts.Admission), bindings: rbac.NewIndex(objects),
+		Options: opts, Store: objects, chain: chainFor(opts.Admission), bindings: rbac.NewIndex(objects), findings: rule.NewPool(),
 		observedClaims: map[kube.Key]bool{}, overQuota: map[kube.Key]bool{},
 	}
 	s.SetClock(opts.Now)

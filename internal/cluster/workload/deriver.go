@@ -140,7 +140,7 @@ func (d *Deriver) pick(wanted func(*workload) bool) []*workload {
 }
 
 // batchSize is about how many workloads have their descendants in memory at once. A namespace is never split.
-const batchSize = 256
+const batchSize = 128
 
 func (d *Deriver) run(workloads []*workload) {
 	var busy sync.Map // of policies
@@ -158,6 +158,7 @@ func (d *Deriver) run(workloads []*workload) {
 		parallel.For(d.server.Workers, len(batch), func(i int) { d.judge(batch[i], &busy) })
 		parallel.For(d.server.Workers, len(namespaces), func(i int) { d.fit(namespaces[i]) })
 		for _, w := range batch {
+			d.server.Compact(w.review)
 			w.fresh, w.old, w.lineage, w.innocent = false, nil, nil, nil
 		}
 	}

@@ -108,9 +108,15 @@ var serverPolicy = sync.OnceValue(func() *Policy {
 	return NewPolicy(kube.New(map[string]any{"metadata": map[string]any{"name": "kube-apiserver"}}, nil), Server)
 })
 
+var serverChecks sync.Map // from a name to its *Meta
+
 // ServerCheck describes one of the API server's own checks as a rule of the policy kube-apiserver.
 func ServerCheck(name string) *Meta {
-	return &Meta{Policy: serverPolicy(), Name: name, Written: name, Phase: Validate}
+	known, ok := serverChecks.Load(name)
+	if !ok {
+		known, _ = serverChecks.LoadOrStore(name, &Meta{Policy: serverPolicy(), Name: name, Written: name, Phase: Validate})
+	}
+	return known.(*Meta)
 }
 
 // Policy is a compiled policy document.

@@ -38,7 +38,8 @@ func (r *Report) Encode(e Encoder) {
 	r.encodeScope(e)
 
 	var summary outcome.Summary
-	summary.Add(r.entries)
+	entries := r.results()
+	summary.Add(entries)
 	e.Map("summary")
 	for status := rule.Pass; status <= rule.Skip; status++ {
 		e.Int(status.String(), int64(summary[status]))
@@ -48,7 +49,7 @@ func (r *Report) Encode(e Encoder) {
 	e.List("results")
 	var object *kube.Object
 	var uid string // deriving one is slow, and results come by object
-	for _, entry := range r.entries {
+	for _, entry := range entries {
 		e.Map("")
 		r.encodeResult(e, entry)
 		if r.object == nil {

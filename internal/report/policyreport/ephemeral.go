@@ -13,7 +13,7 @@ import (
 func Ephemeral(record outcome.Record, catalog *kube.Catalog) []*kube.Object {
 	record.Reviews = slices.DeleteFunc(slices.Clone(record.Reviews), func(r *rule.Review) bool { return r.Process != rule.AdmissionReview })
 	var reports []*kube.Object
-	for _, report := range Objects(Group(record.Live(), record.Now, Options{Workers: 1})) {
+	for _, report := range Objects(Group(record.Live(), record.Now, Options{})) {
 		scope := value.MapAt(report.Tree(), "scope")
 		gvk := kube.ParseAPIVersion(value.StringAt(scope, "apiVersion")).WithKind(value.StringAt(scope, "kind"))
 		kind := "EphemeralReport"

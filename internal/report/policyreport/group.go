@@ -15,7 +15,6 @@ import (
 	"github.com/kpol-dev/kpol/internal/diag"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/outcome"
-	"github.com/kpol-dev/kpol/internal/parallel"
 )
 
 // Scope says which results share a report.
@@ -51,7 +50,6 @@ type Options struct {
 	Scope       Scope
 	ChunkSize   int  // below 1, DefaultChunkSize
 	OpenReports bool // openreports.io instead of wgpolicyk8s.io
-	Workers     int
 }
 
 // Report is one PolicyReport or, without a namespace, one ClusterPolicyReport.
@@ -59,14 +57,16 @@ type Report struct {
 	name, namespace string
 	object          *kube.Object // for a report about one object
 	chart           string       // for a report about a Helm chart
-	entries         []outcome.Entry
-	now             time.Time
-	openReports     bool
+	// subjects holds those of a report about one object. Their entries are sorted when it is written, which spares a copy of them all.
+	subjects    []*outcome.Subject
+	entries     []outcome.Entry // of any other report
+	now         time.Time
+	openReports bool
 }
 
 // Group returns the reports, by namespace first. Their results are ordered by object, file, policy and rule.
 func Group(subjects []*outcome.Subject, now time.Time, opts Options) []*Report {
-	subjects = ordered(subjects, opts.Workers)
+	subjects = ordered(subjects)
 	var reports []*Report
 	if opts.Scope == "" || opts.Scope == ByResource {
 		reports = byResource(subjects)
@@ -82,8 +82,8 @@ func Group(subjects []*outcome.Subject, now time.Time, opts Options) []*Report {
 	return reports
 }
 
-// ordered returns sorted copies of the subjects that have results.
-func ordered(subjects []*outcome.Subject, workers int) []*outcome.Subject {
+// ordered returns the subjects that have results, sorted.
+func ordered(subjects []*outcome.Subject) []*outcome.Subject {
 	subjects = slices.DeleteFunc(slices.Clone(subjects), func(s *outcome.Subject) bool { return len(s.Entries) == 0 })
 	slices.SortStableFunc(subjects, func(a, b *outcome.Subject) int {
 		if order := a.Object.Compare(b.Object.Key); order != 0 {
@@ -92,29 +92,34 @@ func ordered(subjects []*outcome.Subject, workers int) []*outcome.Subject {
 		x, y := a.Object.Pos().Locate(), b.Object.Pos().Locate()
 		return cmp.Or(cmp.Compare(x.File, y.File), cmp.Compare(x.Line, y.Line))
 	})
-	parallel.For(workers, len(subjects), func(i int) {
-		subjects[i] = &outcome.Subject{Object: subjects[i].Object, Entries: slices.Clone(subjects[i].Entries)}
-		slices.SortStableFunc(subjects[i].Entries, func(a, b outcome.Entry) int {
+	return subjects
+}
+
+// entriesOf returns those of each subject in turn, by policy and rule.
+func entriesOf(subjects ...*outcome.Subject) (entries []outcome.Entry) {
+	for _, subject := range subjects {
+		start := len(entries)
+		entries = append(entries, subject.Entries...)
+		slices.SortStableFunc(entries[start:], func(a, b outcome.Entry) int {
 			if a.Rule.Policy != b.Rule.Policy {
 				return cmp.Or(strings.Compare(a.Rule.Policy.Path(), b.Rule.Policy.Path()), strings.Compare(a.Rule.Name, b.Rule.Name))
 			}
 			return strings.Compare(a.Rule.Name, b.Rule.Name)
 		})
-	})
-	return subjects
+	}
+	return entries
 }
 
-func byResource(subjects []*outcome.Subject) []*Report {
-	var reports []*Report
-	var last *Report
-	for _, subject := range subjects {
-		if last != nil && last.object.Key == subject.Object.Key {
-			last.entries = append(last.entries, subject.Entries...)
-			continue
+func (r *Report) results() []outcome.Entry { return append(entriesOf(r.subjects...), r.entries...) }
+
+func byResource(subjects []*outcome.Subject) (reports []*Report) {
+	for len(subjects) > 0 {
+		object, n := subjects[0].Object, 1
+		for n < len(subjects) && subjects[n].Object.Key == object.Key {
+			n++
 		}
-		object := subject.Object
-		last = &Report{name: object.UID(), namespace: object.Namespace, object: object, entries: subject.Entries}
-		reports = append(reports, last)
+		reports = append(reports, &Report{name: object.UID(), namespace: object.Namespace, object: object, subjects: subjects[:n]})
+		subjects = subjects[n:]
 	}
 	return reports
 }
@@ -131,7 +136,7 @@ func merged(subjects []*outcome.Subject, scope Scope) []*Report {
 		if scope == ByHelm {
 			id.chart = subject.Object.Labels().Get(chartLabel)
 		}
-		for _, entry := range subject.Entries {
+		for _, entry := range entriesOf(subject) {
 			if id.chart != "" {
 				id.policy = entry.Rule.Policy.Name
 			}

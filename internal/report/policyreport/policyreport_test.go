@@ -69,7 +69,7 @@ func TestWhichResultsStand(t *testing.T) {
 		var got []string
 		record := &outcome.Record{Reviews: []*rule.Review{outcometest.Created(dev, fail(b), fail(a)), &tt.later}}
 		for _, report := range Group(record.Current(), record.Now, Options{}) {
-			for _, entry := range report.entries {
+			for _, entry := range report.results() {
 				got = append(got, fmt.Sprintf("%s:%s:%s", entry.Locate().File, entry.Rule.Policy.Name, entry.Status))
 			}
 		}

@@ -1,5 +1,5 @@
 // Package heap prepares memory for a run, as soon as it is imported. A short run has no garbage
-// collection and few page faults, and a long one collects more often rather than outgrow 1 GiB,
+// collection and few page faults, and a long one collects more often rather than outgrow a budget,
 // for as long as that is cheap. Setting GOGC or GOMEMLIMIT turns that off.
 package heap
 
@@ -16,8 +16,10 @@ const (
 	firstCollection = 160 << 20
 	// laterCollections is the size that the heap may always reach again, however little of it is live.
 	laterCollections = 256 << 20
-	// budget leaves room in 1 GiB for the program itself.
-	budget = 900 << 20
+	// budget is what the heap stays within while it can. A smaller one costs much time for little memory.
+	budget = 420 << 20
+	// leastGrowth is for a run that nears or passes the budget, and so would do little but collect.
+	leastGrowth = 50
 )
 
 //nolint:gochecknoinits // the linked libraries allocate enough in their own init to start collections
@@ -26,32 +28,30 @@ func init() {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	go manage(debug.SetGCPercent(-1)) // on a core that idles while the libraries start
+	debug.SetGCPercent(-1)
+	go manage() // on a core that idles while the libraries start
 }
 
-func manage(percent int) {
+func manage() {
 	useHugePages(firstCollection)
 	debug.SetMemoryLimit(firstCollection)
 	for prepared := false; ; {
 		live := awaitCollection()
+		debug.SetMemoryLimit(math.MaxInt64)
 		// Preparing the whole budget at the start would add a twentieth to the shortest runs.
 		if !prepared && live > firstCollection/2 {
-			debug.SetGCPercent(-1)
-			debug.SetMemoryLimit(math.MaxInt64)
-			useHugePages(budget - firstCollection)
 			prepared = true
+			debug.SetGCPercent(-1)
+			useHugePages(budget - firstCollection)
 		}
-		debug.SetGCPercent(max(percent, int(100*laterCollections/max(live, 1<<20))-100))
-		debug.SetMemoryLimit(limitFor(live))
+		debug.SetGCPercent(growthFor(live))
 	}
 }
 
-// limitFor gives up the budget for a run that comes close to it, and so would do little but collect.
-func limitFor(live int64) int64 {
-	if live > budget*2/3 {
-		return math.MaxInt64
-	}
-	return budget
+// growthFor returns by how many percent the heap may grow before it is collected again.
+func growthFor(live int64) int {
+	goal := min(max(3*live, laterCollections), budget)
+	return max(leastGrowth, int(100*goal/max(live, 1<<20))-100)
 }
 
 // awaitCollection returns the size of the live heap after the next garbage collection.

@@ -24,7 +24,7 @@ func (r *replay) read(kind schema.GroupKind, namespace string) []*kube.Object {
 func (r *replay) writtenByKyverno(kind schema.GroupKind) []*kube.Object {
 	switch {
 	case kind.Group == "wgpolicyk8s.io" || kind.Group == "openreports.io":
-		record, opts := r.cluster.Scanned(), policyreport.Options{OpenReports: kind.Group == "openreports.io", Workers: 1}
+		record, opts := r.cluster.Scanned(), policyreport.Options{OpenReports: kind.Group == "openreports.io"}
 		return policyreport.Objects(policyreport.Group(record.Live(), record.Now, opts))
 	case kind.Group == "reports.kyverno.io":
 		return policyreport.Ephemeral(*r.cluster.Scanned(), r.cluster.Catalog())
