@@ -25,6 +25,11 @@ type Index struct {
 	roles sync.Map // asker to knownRoles
 }
 
+var (
+	bindingKind        = schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}
+	clusterBindingKind = schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRoleBinding"}
+)
+
 // subject is a group or a user. A service account is a user.
 type subject struct {
 	name    string
@@ -33,12 +38,8 @@ type subject struct {
 
 // NewIndex returns an index that follows the store.
 func NewIndex(objects *store.Store) *Index {
-	return &Index{store: objects, index: store.NewIndex(objects, 1, func(o *kube.Object) []subject {
-		if !isBinding(o) {
-			return nil
-		}
-		return subjectsOf(read[rbacv1.RoleBinding](o))
-	})}
+	subjects := func(o *kube.Object) []subject { return subjectsOf(read[rbacv1.RoleBinding](o)) }
+	return &Index{store: objects, index: store.NewIndex(objects, 1, subjects, bindingKind, clusterBindingKind)}
 }
 
 func subjectsOf(binding *rbacv1.RoleBinding) (all []subject) {
@@ -86,13 +87,10 @@ func (x *Index) bindings(world World, who user.Info) (found []*rbacv1.RoleBindin
 	return found
 }
 
-func (x *Index) writes() int {
-	return x.store.Writes(schema.GroupKind{Group: rbacv1.GroupName, Kind: "RoleBinding"}) +
-		x.store.Writes(schema.GroupKind{Group: rbacv1.GroupName, Kind: "ClusterRoleBinding"})
-}
+func (x *Index) writes() int { return x.store.Writes(bindingKind) + x.store.Writes(clusterBindingKind) }
 
 func isBinding(o *kube.Object) bool {
-	return o.Group == rbacv1.GroupName && strings.HasSuffix(o.Kind, "Binding")
+	return o.GroupKind() == bindingKind || o.GroupKind() == clusterBindingKind
 }
 
 func (x *Index) find(s subject) []*kube.Object {
@@ -101,7 +99,7 @@ func (x *Index) find(s subject) []*kube.Object {
 	}
 	x.lock.Lock()
 	defer x.lock.Unlock()
-	return x.index.FindAmong(store.Query{Kind: "RoleBinding"}, s) // writes has asked for the other kind
+	return x.index.FindAmong(store.Query{Kind: bindingKind.Kind}, s) // writes has asked for the other kind
 }
 
 // Roles are those of a user as Kyverno lists them: a Role as "namespace:name", and a ClusterRole wherever it is bound.

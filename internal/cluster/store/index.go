@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/parallel"
 )
@@ -14,15 +16,16 @@ type Index[Link comparable] struct {
 	store   *Store
 	workers int
 	linksOf func(*kube.Object) []Link
+	kinds   []schema.GroupKind // nil for all
 
 	keys map[Link]map[kube.Key]bool // nil until the first read
 	// outdated holds the keys written since the last read, each with the object that keys has, or nil.
 	outdated map[kube.Key]*kube.Object
 }
 
-// NewIndex returns an index that follows the store.
-func NewIndex[Link comparable](s *Store, workers int, linksOf func(*kube.Object) []Link) *Index[Link] {
-	return &Index[Link]{store: s, workers: workers, linksOf: linksOf}
+// NewIndex returns an index that follows the store, or only some kinds of it.
+func NewIndex[Link comparable](s *Store, workers int, linksOf func(*kube.Object) []Link, kinds ...schema.GroupKind) *Index[Link] {
+	return &Index[Link]{store: s, workers: workers, linksOf: linksOf, kinds: kinds}
 }
 
 // Find returns the stored objects that have a link, in key order. It counts as a write.
@@ -46,11 +49,16 @@ func (x *Index[Link]) FindAmong(query Query, link Link) []*kube.Object {
 
 func (x *Index[Link]) start() {
 	x.keys, x.outdated = map[Link]map[kube.Key]bool{}, map[kube.Key]*kube.Object{}
-	for _, o := range x.store.All() {
-		x.outdated[o.Key] = nil
+	follows := func(kind schema.GroupKind) bool { return x.kinds == nil || slices.Contains(x.kinds, kind) }
+	for kind, b := range x.store.kinds {
+		if follows(kind) {
+			for _, o := range b.appendAll(nil) {
+				x.outdated[o.Key] = nil
+			}
+		}
 	}
 	x.store.watchers = append(x.store.watchers, func(key kube.Key, old *kube.Object) {
-		if _, already := x.outdated[key]; !already {
+		if _, already := x.outdated[key]; !already && follows(key.GroupKind()) {
 			x.outdated[key] = old
 		}
 	})
