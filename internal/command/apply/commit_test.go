@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/input"
-	"github.com/kpol-dev/kpol/internal/kube"
 )
 
 // repository is files by their names, made by chance.
@@ -147,26 +147,29 @@ func judge(t *testing.T, opts input.Options, commit *input.Commit) judgement {
 		t.Fatal(err)
 	}
 	j := judgement{results: map[string][]string{}}
-	for _, s := range run.Subjects {
-		if s.Object.Source == nil || s.Object.Labels().Has("generate.kyverno.io/policy-name") {
-			continue
+	for _, review := range run.Reviews {
+		lines := append([]string{}, j.results[nameOf(review)]...)
+		for _, r := range review.Results {
+			lines = append(lines, fmt.Sprint(r.Rule.ID(), " ", r.Derived(), " ", r.Status, " ", r.Message))
 		}
-		lines := []string{}
-		for _, e := range s.Entries {
-			lines = append(lines, fmt.Sprint(e.Rule.ID(), " ", e.Derived(), " ", e.Status, " ", e.Message))
-		}
-		j.results[nameOf(s.Object)] = lines
+		j.results[nameOf(review)] = lines
 	}
 	for _, review := range slices.Concat(run.Reviews, run.Bystanders) {
 		for _, warning := range review.Warnings {
-			j.warnings = append(j.warnings, nameOf(review.Object)+": "+warning.Message)
+			j.warnings = append(j.warnings, nameOf(review)+": "+warning.Message)
 		}
 	}
 	j.spared = slices.ContainsFunc(run.Notes, func(note string) bool { return strings.Contains(note, "other kustomization") })
 	return j
 }
 
-func nameOf(o *kube.Object) string { return fmt.Sprint(o, " of ", o.Root(), " in ", o.Home()) }
+// nameOf tells copies apart: a manifest's by its home, and a generated object's by its trigger's.
+func nameOf(review *rule.Review) string {
+	if o := review.Object; review.Trigger == nil || review.Author.Phase != rule.Generate {
+		return fmt.Sprint(o, " in ", o.Home())
+	}
+	return fmt.Sprint(review.Object, " for ", review.Trigger, " in ", review.Trigger.Home())
+}
 
 func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
@@ -202,7 +205,7 @@ func TestChangedAgreesWithAWholeRun(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not on PATH")
 	}
-	policies, err := filepath.Abs("testdata/policies.yaml")
+	policies, err := filepath.Abs("testdata")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -217,6 +220,7 @@ func TestChangedAgreesWithAWholeRun(t *testing.T) {
 	for _, seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Chdir(t.TempDir())
+			policies := filepath.Join(policies, []string{"policies.yaml", "writing-policies.yaml"}[seed/2%2])
 			opts := input.Options{Runtime: input.Runtime{Now: time.Unix(0, 0)}, Sources: input.Sources{Policies: []string{policies}, Resources: []string{"."}}}
 			opts.Validate = []string{"warn", "strict"}[seed%2]
 			r := newRepository(seed)
