@@ -7,12 +7,15 @@ import (
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/kube"
 	"github.com/kpol-dev/kpol/internal/outcome"
+	"github.com/kpol-dev/kpol/internal/value"
 )
 
 // judged is what a commit affects in one cluster.
 type judged struct {
 	// shown says of each manifest whether its results are reported.
 	shown map[kube.Copy]bool
+	// hasReaders says that some are affected only by what admission reads for them.
+	hasReaders bool
 	// reach fits all of those, built or not, and their neighbours, which admission is likely to ask for.
 	reach []cluster.Query
 	// shares holds the parts of quotas on which affected objects draw.
@@ -31,7 +34,8 @@ type spread struct {
 	written   map[kube.Copy][]*kube.Object // by trigger
 	namesakes map[kube.Key][]*kube.Object  // of the manifests
 	generated map[kube.Key][]*kube.Object
-	denied    map[kube.Copy]bool
+	// reviews holds those of each record.
+	reviews   []map[kube.Key][]*rule.Review
 	crowded   []*rule.Review // those that fail for want of room in a quota
 	mutations []rule.Rule
 }
@@ -43,7 +47,6 @@ func (p *part) judge(changed []*kube.Object, gained map[kube.Copy]bool) *judged 
 		judged:   &judged{shown: map[kube.Copy]bool{}, shares: map[share]bool{}, triggers: map[kube.Copy]kube.Copy{}},
 		policies: p.whole.lookups(), catalog: blank.Catalog(), objects: slices.Clip(p.placed),
 		written: map[kube.Copy][]*kube.Object{}, namesakes: map[kube.Key][]*kube.Object{}, generated: map[kube.Key][]*kube.Object{},
-		denied: map[kube.Copy]bool{},
 	}
 	for _, o := range p.placed {
 		s.shown[o.Copy()], s.namesakes[o.Key] = false, append(s.namesakes[o.Key], o)
@@ -77,12 +80,14 @@ func (s *spread) learn(record *outcome.Record) {
 	for _, policy := range record.Policies {
 		s.mutations = append(s.mutations, slices.DeleteFunc(slices.Clone(policy.Rules), func(r rule.Rule) bool { return r.Meta().Phase >= rule.Validate })...)
 	}
+	reviews := map[kube.Key][]*rule.Review{}
+	s.reviews = append(s.reviews, reviews)
 	for _, review := range record.Reviews {
 		o := review.Object
 		if slices.ContainsFunc(review.Results, func(r rule.Result) bool { return r.Crowded }) {
 			s.crowded = append(s.crowded, review)
 		}
-		if s.denied[o.Copy()] = s.denied[o.Copy()] || review.Denied(); review.Trigger == nil {
+		if reviews[o.Key] = append(reviews[o.Key], review); review.Trigger == nil {
 			continue
 		}
 		trigger := review.Trigger.Copy()
@@ -97,39 +102,47 @@ func (s *spread) learn(record *outcome.Record) {
 
 // from follows the change of some objects through those that can see them.
 func (s *spread) from(origins []*kube.Object, sees func(*kube.Object) bool) {
-	unaffected, followed := kube.Filter(s.objects, sees), map[kube.Copy]bool{}
+	unread, reached, isOrigin := kube.Filter(s.objects, sees), map[kube.Copy]bool{}, copiesOf(origins)
 	for queue := slices.Clone(origins); len(queue) > 0; queue = queue[1:] {
 		o := queue[0]
-		if followed[o.Copy()] {
+		if reached[o.Copy()] {
 			continue
 		}
-		followed[o.Copy()], s.shares[shareOf(o)] = true, true
+		reached[o.Copy()], s.shares[shareOf(o)] = true, true
 		s.show(o)
 		queue = append(queue, kube.Filter(slices.Concat(s.written[o.Copy()], s.generated[o.Key]), sees)...)
-		readers := readersOf(o, s.policies, s.catalog)
-		if readers.include == nil {
+		if !isOrigin[o.Copy()] && !s.mayLookDifferent(o) {
 			continue
 		}
-		s.reach = append(s.reach, readers.among)
-		unaffected = slices.DeleteFunc(unaffected, func(reader *kube.Object) bool {
-			if !readers.include(reader) {
-				return false
-			}
-			s.shares[shareOf(reader)] = true
-			if s.show(reader); s.mayLookDifferent(reader) {
-				queue = append(queue, reader)
-			} else {
-				queue = append(queue, kube.Filter(s.written[reader.Copy()], sees)...)
-			}
-			return true
-		})
+		if readers := s.readersOf(o); readers.include != nil {
+			s.reach = append(s.reach, readers.among)
+			unread = slices.DeleteFunc(unread, func(reader *kube.Object) (reads bool) {
+				if reads = readers.include(reader); reads {
+					queue, s.hasReaders = append(queue, reader), s.hasReaders || !isOrigin[reader.Copy()]
+				}
+				return reads
+			})
+		}
 	}
 }
 
-// mayLookDifferent reports whether lookups may find an unchanged manifest in another form, or not at all.
+func (s *spread) readersOf(o *kube.Object) readers {
+	if _, isGenerated := s.triggers[o.Copy()]; isGenerated {
+		return readersOf(o, s.policies.afterManifests(o), s.catalog)
+	}
+	return readersOf(o, s.policies, s.catalog)
+}
+
+// mayLookDifferent reports whether lookups may find an object that no file changes in another form than before, or not at all.
 func (s *spread) mayLookDifferent(o *kube.Object) bool {
+	if len(s.reviews) > 1 {
+		return !slices.EqualFunc(s.reviews[0][o.Key], s.reviews[1][o.Key], func(today, earlier *rule.Review) bool {
+			return today.Denied() == earlier.Denied() && value.Equal(today.Object.Tree(), earlier.Object.Tree())
+		})
+	}
 	kind := s.catalog.Kind(o.GVK())
-	return s.denied[o.Copy()] || slices.ContainsFunc(s.mutations, func(r rule.Rule) bool { return r.Selects(kind, "") })
+	return len(s.reviews) > 0 && (slices.ContainsFunc(s.reviews[0][o.Key], func(r *rule.Review) bool { return r.Denied() || r.Author != nil }) ||
+		slices.ContainsFunc(s.mutations, func(r rule.Rule) bool { return r.Selects(kind, "") }))
 }
 
 // show has the results reported of a manifest, or of the one for which an object was generated.

@@ -14,7 +14,11 @@ import (
 // This file reads in the policies' text what they may ask the cluster for. Where it cannot tell, that is anything.
 
 // lookup holds wildcards. The first is for a kind or a plural in lower case.
-type lookup struct{ resource, namespace, name string }
+type lookup struct {
+	resource, namespace, name string
+	// ofSender marks the one for the roles of whoever sends a request.
+	ofSender bool
+}
 
 type lookups []lookup
 
@@ -23,7 +27,7 @@ func (c *Cluster) lookups() (all lookups) {
 		all.collect("", doc.Tree()["spec"])
 	}
 	if c.Options.Admission.Filters.ReadsRoles() {
-		all.addRBAC()
+		all.addSenderRoles()
 	}
 	return all
 }
@@ -36,6 +40,14 @@ func (l lookups) cover(o *kube.Object, catalog *kube.Catalog) bool {
 	})
 }
 
+// afterManifests returns those that can find an object which is generated. By then only controllers send requests.
+func (l lookups) afterManifests(generated *kube.Object) lookups {
+	if subjects := value.JSON(generated.Tree()["subjects"]); strings.Contains(subjects, "system:") || strings.Contains(subjects, "ServiceAccount") {
+		return l
+	}
+	return slices.DeleteFunc(slices.Clone(l), func(sought lookup) bool { return sought.ofSender })
+}
+
 func (l lookup) isFor(kind, plural string) bool {
 	return value.Wildcard(l.resource, plural) || value.Wildcard(l.resource, strings.ToLower(kind))
 }
@@ -46,9 +58,7 @@ var (
 	celLookup = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`\bresource\s*\.\s*(?i:get|list|post)\s*\((?:[^,()]*,\s*['"]([\w/]+)['"]\s*,)?`)
 	})
-	rbacReaders = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\bauthorizer\b|\brequest\.(roles|clusterRoles)\b|subjectaccessreviews`)
-	})
+	authorizes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bauthorizer\b|subjectaccessreviews`) })
 )
 
 // wildcardOf returns a wildcard for all that a text with variables may stand for. An empty one stands for anything.
@@ -58,12 +68,13 @@ func (l *lookups) add(resource string) { l.addNamed(resource, nil) }
 
 // addNamed takes the name and the namespace from a reference.
 func (l *lookups) addNamed(resource string, reference any) {
-	*l = append(*l, lookup{strings.ToLower(wildcardOf(resource)), wildcardOf(value.StringAt(reference, "namespace")), wildcardOf(value.StringAt(reference, "name"))})
+	*l = append(*l, lookup{
+		resource: strings.ToLower(wildcardOf(resource)), namespace: wildcardOf(value.StringAt(reference, "namespace")), name: wildcardOf(value.StringAt(reference, "name")),
+	})
 }
 
-func (l *lookups) addRBAC() {
-	l.add("*role")
-	l.add("*rolebinding")
+func (l *lookups) addSenderRoles() {
+	*l = append(*l, lookup{resource: "*rolebinding", namespace: "*", name: "*", ofSender: true})
 }
 
 // collect adds the lookups in a part of a policy, which has the given key or is an item below it.
@@ -112,8 +123,12 @@ func (l *lookups) collectText(key, text string) {
 	if strings.Contains(text, "k8s://") { // a key in a Secret
 		l.add("secrets")
 	}
-	if key == "roles" || key == "clusterRoles" || rbacReaders().MatchString(text) {
-		l.addRBAC()
+	if key == "roles" || key == "clusterRoles" || strings.Contains(text, "request.roles") || strings.Contains(text, "request.clusterRoles") {
+		l.addSenderRoles()
+	}
+	if authorizes().MatchString(text) {
+		l.add("*role")
+		l.add("*rolebinding")
 	}
 	for _, call := range celLookup().FindAllStringSubmatch(text, -1) {
 		resource, _, _ := strings.Cut(call[1], "/")

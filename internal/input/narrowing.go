@@ -62,12 +62,13 @@ func (n *narrowing) takeClusters() {
 }
 
 func (n *narrowing) play(in *Inputs, run func(*Inputs) []*outcome.Record) []*outcome.Record {
+	withPast := false
 	for images := in.Images; ; in.Images = images {
 		records := run(in)
 		for i, p := range n.parts {
 			p.records = []*outcome.Record{records[i]}
 		}
-		if slices.ContainsFunc(n.parts, (*part).mayHaveWritten) {
+		if withPast = withPast || slices.ContainsFunc(n.parts, (*part).needsPast); withPast {
 			for i, record := range run(n.earlierInputs()) {
 				n.parts[i].records = append(n.parts[i].records, record)
 			}
@@ -80,10 +81,10 @@ func (n *narrowing) play(in *Inputs, run func(*Inputs) []*outcome.Record) []*out
 	}
 }
 
-// mayHaveWritten reports whether Kyverno may have written something before the commit that it no longer does.
-func (p *part) mayHaveWritten() bool {
-	return len(p.earlier) > 0 && (slices.ContainsFunc(p.earlier, p.needs.mayTrigger) ||
-		slices.ContainsFunc(p.placed, func(o *kube.Object) bool { return p.judged.shown[o.Copy()] && p.needs.mayTrigger(o) }))
+// needsPast reports whether it matters what Kyverno wrote before the commit, or made of the objects that it affects.
+func (p *part) needsPast() bool {
+	shown := kube.Filter(p.placed, func(o *kube.Object) bool { return p.judged.shown[o.Copy()] })
+	return len(p.earlier) > 0 && len(shown) < len(p.placed) && (p.judged.hasReaders || slices.ContainsFunc(slices.Concat(p.earlier, shown), p.needs.mayTrigger))
 }
 
 // settle finds what is judged, and builds all that is needed. It reports whether it built anything.

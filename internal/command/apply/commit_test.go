@@ -209,7 +209,8 @@ func TestChangedAgreesWithAWholeRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	seeds := []uint64{2, 3, 5, 24, 37, 80}
+	// Each of these needs something: a lookup, a trigger elsewhere, a mutation that is looked up, a node port, new rivals.
+	seeds := []uint64{3, 4, 8, 18, 27, 37}
 	if *commitSeeds > 0 {
 		seeds = nil
 		for seed := range uint64(*commitSeeds) {
