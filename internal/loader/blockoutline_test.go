@@ -64,11 +64,11 @@ func randomBlock(random *rand.Rand, indent, depth int) string {
 	var text strings.Builder
 	margin, list := strings.Repeat(" ", indent), random.IntN(3) == 0
 	blockScalar := func(end string) string {
-		written := pick([]string{"|", "|-", ">", ">-"}, []string{"|+", ">2", "|--", ">x", "| # note"}) + end
+		lines := []string{pick([]string{"|", "|-", ">", ">-"}, []string{"|+", ">2", "|--", ">x", "| # note"}) + end}
 		for range random.IntN(4) {
-			written += margin + pick([]string{"  a b\n", "  c: d \n", "    e\n", "  # f\n", "  - g\r\n"}, []string{"\n", " \n", "   \n", " h\n", " # i\n", "# j\n", "  k"})
+			lines = append(lines, pick([]string{"  a b\n", "  c: d \n", "    e\n", "  # f\n", "  - g\r\n"}, []string{"\n", " \n", "   \n", " h\n", " # i\n", "# j\n", "  k"}))
 		}
-		return written
+		return strings.Join(lines, margin)
 	}
 	for range 1 + random.IntN(3) {
 		text.WriteString(pick([]string{""}, []string{"\n", "# note\n", margin + "  # note\n", margin + " more\n", " "}))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/kpol-dev/kpol/internal/engine/rule"
 	"github.com/kpol-dev/kpol/internal/input"
@@ -171,10 +172,6 @@ func nameOf(review *rule.Review) string {
 	return fmt.Sprint(review.Object, " for ", review.Trigger, " in ", review.Trigger.Home())
 }
 
-func without(lines, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
-}
-
 func lacksRoom(lines []string) bool {
 	return strings.Contains(strings.Join(lines, "\n"), "exceeded quota")
 }
@@ -186,17 +183,11 @@ func disagreement(before, whole, got judgement) string {
 		earlier := before.results[object]
 		return got.results[object] == nil && earlier != nil && (slices.Equal(lines, earlier) || lacksRoom(earlier) && !lacksRoom(lines))
 	})
-	diff := cmp.Diff(want, got.results)
-	for _, warning := range whole.warnings {
+	wanted := slices.DeleteFunc(slices.Clone(whole.warnings), func(warning string) bool {
 		object, _, _ := strings.Cut(warning, ": ")
-		if (got.results[object] != nil || !slices.Contains(before.warnings, warning)) && !slices.Contains(got.warnings, warning) {
-			diff += "\n-" + warning
-		}
-	}
-	for _, warning := range without(got.warnings, whole.warnings) {
-		diff += "\n+" + warning
-	}
-	return diff
+		return got.results[object] == nil && slices.Contains(before.warnings, warning) && !slices.Contains(got.warnings, warning)
+	})
+	return cmp.Diff(want, got.results) + cmp.Diff(wanted, got.warnings, cmpopts.SortSlices(strings.Compare), cmpopts.EquateEmpty())
 }
 
 var commitSeeds = flag.Int("commit-seeds", 0, "try the seeds below this number instead of the usual ones")

@@ -50,16 +50,22 @@ func TestAgreesWithJSON(t *testing.T) {
 				path := paths[random.Intn(len(paths))]
 				spoilt := value.With(tree, oddities[random.Intn(len(oddities))], path...)
 				fits[readsAsJSON(t, spoilt, object)]++
-				for _, like := range []map[string]any{spoilt, value.Without(tree, path...), value.With(tree, nil, path.Field("more")...)} {
-					if got := typed.Tree(object, like); !reflect.DeepEqual(got, tree) {
-						t.Fatalf("%s, like a tree that differs at %s, -JSON +Tree:\n%s", gvk, path, cmp.Diff(tree, got))
-					}
-				}
+				writesAlike(t, object, tree, spoilt, value.Without(tree, path...), value.With(tree, nil, path.Field("more")...))
 			}
 		}
 	}
 	if fits[true] < 100 || fits[false] < 100 {
 		t.Errorf("%d trees fit and %d did not, which is too few", fits[true], fits[false])
+	}
+}
+
+// writesAlike wants the same tree, whatever it may share parts with.
+func writesAlike(t *testing.T, object any, want map[string]any, likes ...map[string]any) {
+	t.Helper()
+	for _, like := range likes {
+		if got := typed.Tree(object, like); !reflect.DeepEqual(got, want) {
+			t.Fatalf("%T, -JSON +Tree beside another:\n%s", object, cmp.Diff(want, got))
+		}
 	}
 }
 
