@@ -36,7 +36,7 @@ type workload struct {
 	fresh, unfit bool
 	// These last only while the deriver runs: what is derived, and what would be without policies.
 	lineage, innocent lineage
-	validated         bool // innocent is
+	validated         bool // whether innocent went through validation
 }
 
 // NewDeriver returns a deriver for the server, which must be told to watch.
