@@ -49,6 +49,7 @@ func mutateByPolicies(t *Turn) error {
 		return nil
 	}
 	t.Review.Submitted = t.Current()
+	t.Reshaped = true // for what is objected to between the mutations
 	t.Object = policies.Mutate(t.Env(), t.Review, mutationHost{t})
 	t.Reshaped = t.Object != t.Review.Submitted && !value.Equal(shapeOf(t.Object), shapeOf(t.Review.Submitted))
 	return nil
