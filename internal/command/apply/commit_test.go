@@ -200,7 +200,7 @@ func TestChangedAgreesWithAWholeRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Each of these needs something: a lookup, a trigger elsewhere, a mutation that is looked up, a node port, new rivals.
+	// Each of these needs something: a lookup, a trigger elsewhere, a mutation that is looked up, a node port.
 	seeds := []uint64{3, 4, 8, 18, 27, 37}
 	if *commitSeeds > 0 {
 		seeds = nil
@@ -222,14 +222,15 @@ func TestChangedAgreesWithAWholeRun(t *testing.T) {
 				file := r.edit()
 				r.commit(t, file)
 				whole := judge(t, opts, nil)
-				for _, spares := range []bool{true, false} {
-					got := judge(t, opts, &input.Commit{Paths: []string{file}, Spares: spares})
-					if diff := disagreement(before, whole, got); diff != "" {
-						t.Errorf("%s is now %q, and sparing is %v: -whole run +for the commit:\n%s", file, r.files[file], spares, diff)
-					}
-					if got.spared && len(got.results) > 0 {
-						sparing++
-					}
+				got, allBuilt := judge(t, opts, &input.Commit{Paths: []string{file}, Spares: true}), judge(t, opts, &input.Commit{Paths: []string{file}})
+				if diff := cmp.Diff(allBuilt.results, got.results); diff != "" {
+					t.Errorf("%s is now %q: -with all roots built +with some spared:\n%s", file, r.files[file], diff)
+				}
+				if diff := disagreement(before, whole, got) + disagreement(before, whole, allBuilt); diff != "" {
+					t.Errorf("%s is now %q: -whole run +for the commit:\n%s", file, r.files[file], diff)
+				}
+				if got.spared && len(got.results) > 0 {
+					sparing++
 				}
 				before = whole
 			}
