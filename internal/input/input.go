@@ -49,10 +49,11 @@ func Load(opts Options) (*Inputs, error) {
 		return nil, err
 	}
 	r.requireWork(r.clusters, opts.Resources, opts.NeedsNoManifests || r.spared() > 0)
-	in := r.inputs()
+	inputs := r.inputs
 	if r.impact != nil {
-		in = r.narrow().inputs()
+		inputs = r.narrow().inputs
 	}
+	in := inputs()
 	in.Images = store
 	if opts.Loaded != nil {
 		opts.Loaded(countObjects(in.Clusters))

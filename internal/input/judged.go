@@ -45,7 +45,7 @@ func (p *part) judge(changed []*kube.Object, gained map[kube.Copy]bool) *judged 
 	blank, isChanged := cluster.New(p.whole.Options), copiesOf(changed)
 	s := &spread{
 		judged:   &judged{shown: map[kube.Copy]bool{}, shares: map[share]bool{}, triggers: map[kube.Copy]kube.Copy{}},
-		policies: p.whole.lookups(), catalog: blank.Catalog(), objects: slices.Clip(p.placed),
+		policies: p.lookups, catalog: blank.Catalog(), objects: slices.Clip(p.placed),
 		written: map[kube.Copy][]*kube.Object{}, namesakes: map[kube.Key][]*kube.Object{}, generated: map[kube.Key][]*kube.Object{},
 	}
 	for _, o := range p.placed {

@@ -20,8 +20,9 @@ type narrowing struct {
 
 // part is what is admitted, and what is judged, of one cluster.
 type part struct {
-	whole *Cluster
-	needs *needs
+	whole   *Cluster
+	lookups lookups
+	needs   *needs
 	// placed holds the whole's manifests, each in its namespace.
 	placed []*kube.Object
 	// earlier holds what the commit's files gave before.
@@ -35,7 +36,8 @@ func (r *reading) narrow() *narrowing {
 	r.dropUnaffectedUnits(r.impact.change, r.impact.affects)
 	n := &narrowing{reading: r, changed: r.repository.Resources.All().Objects}
 	for _, c := range r.clusters {
-		p := &part{needs: c.newNeeds()}
+		p := &part{lookups: c.lookups()}
+		p.needs = c.newNeeds(p.lookups)
 		if !r.impact.Spares {
 			p.needs.add(cluster.Query{})
 		}

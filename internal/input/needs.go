@@ -29,10 +29,10 @@ func (q *queries) note(query cluster.Query) {
 	}
 }
 
-func (c *Cluster) newNeeds() *needs {
+func (c *Cluster) newNeeds(policies lookups) *needs {
 	return &needs{
 		all: map[cluster.Query]bool{}, writers: c.writers(),
-		readsBindings: slices.ContainsFunc(c.lookups(), func(l lookup) bool {
+		readsBindings: slices.ContainsFunc(policies, func(l lookup) bool {
 			return l.isFor("RoleBinding", "rolebindings") || l.isFor("ClusterRoleBinding", "clusterrolebindings")
 		}),
 	}

@@ -35,20 +35,20 @@ func (w writer) triggersFor(q cluster.Query) (triggers []cluster.Query) {
 }
 
 func (c *Cluster) writers() (all []writer) {
-	catalog := cluster.New(c.Options).Catalog()
+	known := cluster.New(c.Options).Catalog().Kinds()
 	for _, doc := range c.Policies {
 		spec := doc.Tree()["spec"]
 		for _, rule := range value.ListAt(spec, "rules") {
-			all = append(all, classicWriters(rule, catalog)...)
+			all = append(all, classicWriters(rule, known)...)
 		}
 		if strings.HasSuffix(doc.Kind, "GeneratingPolicy") || value.At[bool](spec, "evaluation", "mutateExisting", "enabled") {
-			all = append(all, writer{kind: "*", namespace: "*", triggers: kindsOfResources(value.ListAt(spec, "matchConstraints", "resourceRules"), catalog)})
+			all = append(all, writer{kind: "*", namespace: "*", triggers: kindsOfResources(value.ListAt(spec, "matchConstraints", "resourceRules"), known)})
 		}
 	}
 	return all
 }
 
-func classicWriters(rule any, catalog *kube.Catalog) (all []writer) {
+func classicWriters(rule any, known []kube.Kind) (all []writer) {
 	outputs := slices.Concat(value.ListAt(rule, "mutate", "targets"), value.ListAt(rule, "generate", "foreach"))
 	if generate := value.MapAt(rule, "generate"); generate != nil && len(outputs) == 0 {
 		outputs = []any{generate}
@@ -59,11 +59,8 @@ func classicWriters(rule any, catalog *kube.Catalog) (all []writer) {
 		if kind != "" {
 			w.kind = kind
 		}
-		if w.triggers == nil {
-			w.triggers = []string{""}
-		}
 		// The namespace of a kind that has none is ignored.
-		if !slices.ContainsFunc(catalog.Kinds(), func(k kube.Kind) bool { return k.Kind == kind && !k.Namespaced }) {
+		if !slices.ContainsFunc(known, func(k kube.Kind) bool { return k.Kind == kind && !k.Namespaced }) {
 			w.namespace, w.local = wildcardOf(namespace), namesOwnNamespace(namespace, w.triggers)
 		}
 		all = append(all, w)
@@ -88,12 +85,12 @@ func matchedKinds(match map[string]any) (kinds []string) {
 		filters = []any{match}
 	}
 	for _, filter := range filters {
-		written := value.ListAt(filter, "resources", "kinds")
+		written := value.TextsAt(filter, "resources", "kinds")
 		if len(written) == 0 {
-			written = []any{""}
+			written = []string{""}
 		}
 		for _, kind := range written {
-			kinds = append(kinds, kindIn(value.StringAt(kind)))
+			kinds = append(kinds, kindIn(kind))
 		}
 	}
 	return kinds
@@ -109,11 +106,11 @@ func kindIn(text string) string {
 	return ""
 }
 
-func kindsOfResources(rules []any, catalog *kube.Catalog) (kinds []string) {
+func kindsOfResources(rules []any, known []kube.Kind) (kinds []string) {
 	for _, rule := range rules {
-		for _, resource := range value.ListAt(rule, "resources") {
-			plural, _, _ := strings.Cut(value.StringAt(resource), "/")
-			named := slices.DeleteFunc(slices.Clone(catalog.Kinds()), func(k kube.Kind) bool { return k.Plural != plural })
+		for _, resource := range value.TextsAt(rule, "resources") {
+			plural, _, _ := strings.Cut(resource, "/")
+			named := slices.DeleteFunc(slices.Clone(known), func(k kube.Kind) bool { return k.Plural != plural })
 			if len(named) == 0 || plural == "pods" { // to which autogen may add their controllers
 				return []string{""}
 			}

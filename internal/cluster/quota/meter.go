@@ -75,13 +75,10 @@ func (m meter) usage(q *corev1.ResourceQuota, one item, count int64) corev1.Reso
 	if inScope, _ := m.Matches(q, one.Object); !inScope {
 		return nil
 	}
-	all := corev1.ResourceList{}
-	for name := range q.Spec.Hard {
-		if amount, used := one.usage[name]; used {
-			amount = amount.DeepCopy()
-			amount.Mul(count)
-			all[name] = amount
-		}
+	all := kubequota.Mask(one.usage, kubequota.ResourceNames(q.Spec.Hard))
+	for name, amount := range all {
+		amount.Mul(count)
+		all[name] = amount
 	}
 	return all
 }

@@ -45,7 +45,7 @@ func (p *Pool) message(text string) string {
 func (p *Pool) detail(d *Detail) *Detail {
 	var hash maphash.Hash
 	hash.SetSeed(p.seed)
-	for _, place := range append([]Detail{*d}, d.Others...) {
+	for _, place := range d.Places() {
 		_, _ = hash.WriteString(place.Summary) // a hash never fails
 		for _, step := range place.Path {
 			_, _ = hash.WriteString(step)

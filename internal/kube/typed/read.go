@@ -64,7 +64,7 @@ func readStruct(node any, into reflect.Value) bool {
 	tree, fits := node.(map[string]any)
 	for name, child := range tree {
 		f := l.byName[name]
-		fits = f != nil && read(child, f.of(into)) && fits
+		fits = f != nil && read(child, into.FieldByIndex(f.index)) && fits
 	}
 	return fits
 }

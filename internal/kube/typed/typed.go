@@ -23,13 +23,6 @@ type field struct {
 	omitEmpty, omitZero bool
 }
 
-func (f *field) of(parent reflect.Value) reflect.Value {
-	for _, i := range f.index { // FieldByIndex also looks for pointers on the way
-		parent = parent.Field(i)
-	}
-	return parent
-}
-
 var layouts sync.Map // reflect.Type to *layout, which is nil for a struct with an encoding of its own
 
 func layoutOf(t reflect.Type) *layout {

@@ -97,7 +97,7 @@ func writeStruct(from reflect.Value, like any) (node any, same bool) {
 	e, all := entries{like: value.MapAt(like)}, make([]entry, 0, usualEntries)
 	for i := range l.fields {
 		f := &l.fields[i]
-		if child := f.of(from); (!f.omitEmpty || !isEmpty(child)) && (!f.omitZero || !isZero(child)) {
+		if child := from.FieldByIndex(f.index); (!f.omitEmpty || !isEmpty(child)) && (!f.omitZero || !isZero(child)) {
 			all = append(all, e.write(f.name, child))
 		}
 	}
